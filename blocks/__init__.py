@@ -1,0 +1,1 @@
+"""What a network is: plain torch, timm and smp."""

@@ -1,0 +1,1 @@
+"""Making a network smaller, and measuring what it costs."""

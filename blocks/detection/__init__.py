@@ -1,0 +1,1 @@
+"""Detectors, each an arrangement of a backbone, a neck and a head."""

@@ -1,0 +1,1 @@
+"""Necks: feature maps mixed across levels."""

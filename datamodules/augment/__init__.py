@@ -1,0 +1,1 @@
+"""Batched augmentation, run on the training device."""

@@ -1,0 +1,1 @@
+"""Resizing, tiling, suppression and merging, in numpy. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Images, label formats, checks and splits. Imports no torch."""
