@@ -1,0 +1,87 @@
+"""The default head: no anchors; every cell predicts its distance to a box's four sides."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torchvision.ops import complete_box_iou_loss
+
+from blocks.detection.heads.task_aligned import assign, pick
+from blocks.detection.parts import Head, Pyramid
+from blocks.layers.conv import Conv
+from blocks.network import Targets
+
+BOX_GAIN = 5.0
+
+
+class PointHead(Head):
+    """[(B, C, H, W), ...] -> [(B, 4 + classes, H, W), ...]. A class's score learns the IoU of the cell's box."""
+
+    def __init__(self, source: Pyramid, classes: int) -> None:
+        super().__init__()
+        self.strides = source.strides
+        self.stems = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for width in source.channels)
+        self.outputs = nn.ModuleList(_output_layer(width, classes) for width in source.channels)
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        return [output(stem(level)) for stem, output, level in zip(self.stems, self.outputs, features, strict=True)]
+
+    def output_layers(self) -> list[nn.Module]:
+        return list(self.outputs)
+
+    def decode(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
+        boxes, logits = self._boxes_and_logits(raw)
+        return boxes, logits.sigmoid()
+
+    def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
+        boxes, logits = self._boxes_and_logits(raw)
+        points, fit = assign(boxes, logits, [level.shape[2:] for level in raw], self.strides, targets)
+        slots = points * logits.shape[-1] + targets.labels[..., None]
+        wanted = logits.new_zeros(logits.shape).flatten(1).scatter_reduce_(1, slots.flatten(1), fit.flatten(1), "amax")
+        wanted = wanted.view_as(logits)
+        counted = self._counted(raw, targets)[..., None] | (wanted > 0)
+        class_loss = binary_cross_entropy_with_logits(logits, wanted, counted.float(), reduction="sum")
+
+        chosen = pick(boxes, points)
+        # Padding has no area, and CIoU's aspect term would be 0 / 0 there.
+        truths = torch.where(fit[..., None] > 0, targets.boxes[:, :, None], chosen.detach())
+        box_loss = (complete_box_iou_loss(chosen, truths) * fit).sum()
+        total = fit.sum().clamp(min=1)
+        return {"box": BOX_GAIN * box_loss / total, "class": class_loss / total}
+
+    def _boxes_and_logits(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
+        boxes, logits = [], []
+        for level, stride in zip(raw, self.strides, strict=True):
+            x, y = _centres(level, stride)
+            cells = level.permute(0, 2, 3, 1)
+            centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
+            # The floor keeps a box's sides apart in float32 however far a logit falls.
+            reach = softplus(cells[..., :4]) * (2 * stride) + 0.01
+            boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1).flatten(1, 2))
+            logits.append(cells[..., 4:].flatten(1, 2))
+        return torch.cat(boxes, 1), torch.cat(logits, 1)
+
+    def _counted(self, raw: list[Tensor], targets: Targets) -> Tensor:
+        """(B, A): the points that may be taught as background."""
+        left, top, right, bottom = targets.boxes[..., None].unbind(2)
+        counted = []
+        for level, stride in zip(raw, self.strides, strict=True):
+            x, y = _centres(level, stride)
+            rows = (y > top) & (y < bottom) & targets.ignored[..., None]
+            free = rows.float().transpose(1, 2) @ ((x > left) & (x < right)).float() == 0
+            if targets.valid is not None:
+                free &= targets.valid[:, stride // 2 :: stride, stride // 2 :: stride]
+            counted.append(free.flatten(1))
+        return torch.cat(counted, 1)
+
+
+def _centres(level: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    height, width = level.shape[2:]
+    x, y = ((torch.arange(side, device=level.device) + 0.5) * stride for side in (width, height))
+    return x, y
+
+
+def _output_layer(width: int, classes: int) -> nn.Conv2d:
+    layer = nn.Conv2d(width, 4 + classes, 1)
+    # Boxes start about five cells wide and scores near 0.004, so that background does not swamp the first steps.
+    layer.bias = nn.Parameter(torch.tensor([1.0] * 4 + [-5.5] * classes))
+    return layer

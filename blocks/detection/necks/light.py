@@ -1,0 +1,31 @@
+"""The default neck: a path down and a path up, at one narrow width."""
+
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from blocks.detection.parts import Pyramid
+from blocks.layers.conv import Conv
+
+
+class LightNeck(Pyramid):
+    """Levels are added rather than joined, and each sum gets one dense 3×3: a CPU runs these near its peak rate.
+
+    [(B, C_level, H, W), ...] -> [(B, width, H, W), ...]
+    """
+
+    def __init__(self, source: Pyramid, width: int) -> None:
+        super().__init__()
+        self.channels, self.strides = [width] * len(source.channels), source.strides
+        joins = range(len(source.channels) - 1)
+        self.entries = nn.ModuleList(Conv(channels, width, 1, 1, nn.ReLU) for channels in source.channels)
+        self.downward = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for _ in joins)
+        self.shrinks = nn.ModuleList(Conv(width, width, 3, 2, nn.ReLU) for _ in joins)
+        self.upward = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for _ in joins)
+
+    def forward(self, features: list[Tensor]) -> list[Tensor]:
+        levels = [entry(feature) for entry, feature in zip(self.entries, features, strict=True)]
+        for fine in reversed(range(len(levels) - 1)):
+            levels[fine] = self.downward[fine](levels[fine] + interpolate(levels[fine + 1], scale_factor=2.0))
+        for fine in range(len(levels) - 1):
+            levels[fine + 1] = self.upward[fine](levels[fine + 1] + self.shrinks[fine](levels[fine]))
+        return levels
