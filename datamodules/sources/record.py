@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from datamodules.sources.shapes import Shape
+
 Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
 IGNORE = 255
 """A mask's value for pixels that are neither object nor background."""
 
@@ -18,6 +21,17 @@ class Window(NamedTuple):
     top: int
     width: int
     height: int
+
+
+class MaskFile(NamedTuple):
+    """A mask on disk, and what its values mean in its set."""
+
+    path: Path
+    threshold: float = 0.0
+    """Values above this are craters."""
+    ignores_255: bool = False
+    orientation: int = 1
+    """The EXIF turn that it needs, when it was drawn on its photo's stored pixels."""
 
 
 @dataclass(eq=False)
@@ -39,3 +53,12 @@ class Record:
     group: str = ""
     """Records of one group stay on one side of a split."""
     split: Split = "train"
+    shapes: tuple[Shape, ...] = ()
+    """The craters' outlines, in pixels of the whole image even where there is a window."""
+    mask_file: MaskFile | None = None
+    mask_pixels: int = 0
+    """How many crater pixels `mask_file` has."""
+
+    @property
+    def has_objects(self) -> bool:
+        return self.mask_pixels > 0 or not self.ignored.all()

@@ -1,0 +1,113 @@
+"""Finding a set's files, and what their folders' names mean."""
+
+import os
+import re
+import unicodedata
+from functools import lru_cache
+from pathlib import Path
+
+from datamodules.errors import InputError
+from datamodules.sources.record import Split
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".avif"}
+    | {".tif", ".tiff", ".jp2", ".cub", ".pgm", ".ppm"}
+)
+_JUNK = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"})
+_MASK_WORDS = frozenset(
+    {"mask", "masks", "label", "labels", "gt", "groundtruth", "annotation", "annotations", "ann", "anns"}
+    | {"segmentationclass", "segmentationobject"}
+)
+_IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "jpegimages", "pngimages", "photos", "tiles"})
+_ROLE_WORDS = _MASK_WORDS | _IMAGE_WORDS | {"labeltxt", "xml", "xmls", "json", "txt", "instances", "coco", "dir"}
+_SPLIT_WORDS: dict[str, Split] = {
+    "train": "train", "training": "train",
+    "val": "val", "valid": "val", "validation": "val",
+    "test": "test", "testing": "test",
+}  # fmt: skip
+
+
+def fold(name: str) -> str:
+    """A name without what differs between systems: letter case, and how accents are composed."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def split_name(name: str) -> tuple[str, str, str]:
+    """The folder, stem and lower-case suffix of a path written with either kind of slash."""
+    folder, _, file = name.replace("\\", "/").rpartition("/")
+    stem, dot, suffix = file.rpartition(".")
+    return (folder, stem, dot + suffix.lower()) if stem else (folder, file, "")
+
+
+def image_stem(name: str) -> str:
+    """A file name without its folder and, if it has one, its image suffix. Other dots belong to the stem."""
+    _, stem, suffix = split_name(name)
+    return stem if suffix in IMAGE_SUFFIXES else name.replace("\\", "/").rpartition("/")[2]
+
+
+def list_files(root: Path) -> list[str]:
+    """Every file under `root` that is not junk, sorted, as relative paths with forward slashes."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed: {error.strerror}.") from error
+
+    names: list[str] = []
+    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(folder)
+        # A link to a folder above would be walked for ever.
+        above = {parent.resolve() for parent in (here, *here.parents)}
+        subfolders[:] = [name for name in subfolders if not _is_junk(name) and (here / name).resolve() not in above]
+        prefix = "".join(f"{part}/" for part in here.relative_to(root).parts)
+        names += [prefix + name for name in files if not _is_junk(name)]
+    return sorted(names)
+
+
+def find_images(path: Path | str) -> list[Path]:
+    """The file itself, or every image in a folder tree, sorted."""
+    path = Path(path)
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(f"{path} does not exist. Give an image, or a folder of images.")
+    return [path / name for name in list_files(path) if split_name(name)[2] in IMAGE_SUFFIXES]
+
+
+@lru_cache(maxsize=4096)
+def place_of(folder: str) -> tuple[str, ...]:
+    """A folder without the words that only say what kind of file it holds.
+
+    An image and its label share a place: `images/train` and `train_labels` are both `("train",)`.
+    """
+    parts = ("_".join(word for word in _words(part) if word not in _ROLE_WORDS) for part in folder.split("/"))
+    return tuple(_split_word(part) or part for part in parts if part not in ("", ".."))
+
+
+def split_of_folder(folder: str) -> Split | None:
+    return next((_SPLIT_WORDS[part] for part in reversed(place_of(folder)) if part in _SPLIT_WORDS), None)
+
+
+def split_of_stem(stem: str) -> Split | None:
+    """The split that a name such as `instances_val2017` mentions, if it mentions only one."""
+    splits = {split for word in _words(stem) if (split := _split_word(word))}
+    return splits.pop() if len(splits) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def holds_labels(folder: str) -> bool:
+    """Whether the innermost folder that names a kind of file names labels or masks rather than images."""
+    for word in reversed(_words(folder)):
+        if word in _MASK_WORDS or word in _IMAGE_WORDS or word == "labeltxt":
+            return word not in _IMAGE_WORDS
+    return False
+
+
+def _words(text: str) -> list[str]:
+    return re.split(r"[-_. /]", fold(text))
+
+
+def _split_word(word: str) -> Split | None:
+    return _SPLIT_WORDS.get(re.sub(r"_?\d{4}$", "", word))
+
+
+def _is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _JUNK

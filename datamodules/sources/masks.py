@@ -1,0 +1,38 @@
+"""A record's crater mask, from its mask file or from its shapes."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from datamodules.sources.mask_files import interpret, read_values
+from datamodules.sources.orientation import turn_pixels
+from datamodules.sources.record import IGNORE, Record, Window
+from datamodules.sources.shapes import Shape
+
+
+def read_mask(record: Record) -> np.ndarray:
+    """(H, W) uint8: 1 in a crater, 0 outside, IGNORE where the label does not say."""
+    left, top, width, height = record.window or Window(0, 0, record.width, record.height)
+    if coding := record.mask_file:
+        values = turn_pixels(read_values(coding.path)[0], coding.orientation)
+        return interpret(values[top : top + height, left : left + width], coding)
+    # Pillow rounds towards zero, so shapes are drawn where they lie: shifted to a window, their rims would move.
+    canvas = Image.new("L", (left + width, top + height))
+    draw = ImageDraw.Draw(canvas)
+    for shape in sorted(record.shapes, key=lambda shape: not shape.ignored):
+        _draw(draw, shape, IGNORE if shape.ignored else 1)
+    return np.array(canvas.crop((left, top, left + width, top + height)))
+
+
+def _draw(draw: ImageDraw.ImageDraw, shape: Shape, value: int) -> None:
+    x0, y0, x1, y1 = shape.box
+    if shape.polygons:
+        for polygon in shape.polygons:
+            if len(polygon) > 1:
+                draw.polygon(polygon.ravel().tolist(), fill=value)
+    elif shape.bitmap is not None:
+        draw.bitmap((round(x0), round(y0)), Image.fromarray(shape.bitmap), fill=value)
+    else:
+        x, y, across = shape.circle or ((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2)
+        down = across if shape.circle else (y1 - y0) / 2
+        # Pillow includes the last row and column.
+        draw.ellipse([x - across, y - down, x + max(across - 1, 0), y + max(down - 1, 0)], fill=value)

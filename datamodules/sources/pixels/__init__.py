@@ -1,0 +1,1 @@
+"""Decoding images: photos with Pillow, deep and map rasters with rasterio."""

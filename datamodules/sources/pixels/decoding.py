@@ -1,0 +1,66 @@
+"""Choosing an image's decoder by its content, whatever its suffix says."""
+
+from pathlib import Path
+
+from PIL import ExifTags
+
+from datamodules.sources.orientation import turn_size
+from datamodules.sources.pixels.decoded import Decoded, ImageError
+from datamodules.sources.pixels.photos import decode_photo, open_photo, orientation_of
+from datamodules.sources.record import Window
+
+
+def decode(path: Path, bands: tuple[int, ...] | None, window: Window | None, long_side: int | None) -> Decoded:
+    if driver := raster_driver(path):
+        from datamodules.sources.pixels.rasters import decode_raster
+
+        decoded = decode_raster(path, driver, bands, window, long_side)
+    else:
+        decoded = decode_photo(path, bands, window, long_side)
+    if decoded.valid is not None and decoded.valid.all():
+        decoded.valid = None
+    return decoded
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as a viewer shows them, from the header."""
+    if driver := raster_driver(path):
+        from datamodules.sources.pixels.rasters import open_raster
+
+        with open_raster(path, driver) as raster:
+            return raster.width, raster.height
+    with open_photo(path) as image:
+        return turn_size(image.size, orientation_of(image))
+
+
+def raster_driver(path: Path) -> str | None:
+    """The GDAL driver for a file that Pillow would read wrongly or only whole; None for a photo."""
+    try:
+        if not path.is_file():
+            raise ImageError(path, "there is no such file.")
+        with path.open("rb") as file:
+            head = file.read(32)
+    except OSError as error:
+        raise ImageError(path, f"the file cannot be read: {error.strerror}.") from error
+    if not head:
+        raise ImageError(path, "the file is empty.")
+    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return None if _is_camera_tiff(path) else "GTiff"
+    if head.startswith(b"\x89PNG") and head[24:25] == b"\x10":  # 16 bits a sample
+        return "PNG"
+    if head[4:8] == b"jP  ":
+        return "JP2OpenJPEG"
+    return "ISIS3" if b"IsisCube" in head else None
+
+
+def _is_camera_tiff(path: Path) -> bool:
+    """Whether an 8-bit TIFF has an EXIF turn or position, which GDAL would pass over."""
+    from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
+
+    try:
+        with TiffImageFile(path) as image:
+            tags = image.tag_v2
+            from_camera = tags.get(ExifTags.Base.Orientation, 1) != 1 or ExifTags.IFD.GPSInfo in tags
+            return from_camera and max(tags.get(BITSPERSAMPLE, (1,))) <= 8
+    except (OSError, SyntaxError, ValueError, TypeError):
+        return False

@@ -1,0 +1,117 @@
+"""Decoding TIFFs and other deep or many-band images with rasterio, by window."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from PIL import Image
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from datamodules.sources.pixels.decoded import Decoded, ImageError, check_bands, plan_reading
+from datamodules.sources.record import Window
+
+# ISIS and GDAL fill gaps with values near the ends of float32, often without declaring them.
+_FILL_MAGNITUDE = 1e30
+_PIXELS_AT_ONCE = 2**24
+
+# Most TIFFs are on no map. `catch_warnings` would not be safe across threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@contextmanager
+def open_raster(path: Path, driver: str) -> Iterator[DatasetReader]:
+    # GDAL would list the whole folder at each opening, and let its cache grow to a share of all memory.
+    try:
+        with (
+            rasterio.Env(GDAL_CACHEMAX=128 * 2**20, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"),
+            rasterio.open(path.absolute(), driver=driver) as raster,
+        ):
+            yield raster
+    except (RasterioError, UnicodeError) as error:
+        raise ImageError(path, f"the image cannot be decoded: {error.__cause__ or error}") from error
+
+
+def decode_raster(
+    path: Path, driver: str, bands: tuple[int, ...] | None, window: Window | None, long_side: int | None
+) -> Decoded:
+    with open_raster(path, driver) as raster:
+        window, size = plan_reading(path, (raster.width, raster.height), window, long_side)
+        bands = bands or _colour_bands(path, raster)
+        check_bands(path, bands, raster.count)
+        # A huge window is thinned on reading, to no less than twice the size wanted, so that memory stays bounded.
+        step = min(math.sqrt(window.width * window.height / _PIXELS_AT_ONCE), max(window[2:]) / max(size) / 2)
+        shape = tuple(math.ceil(side / max(step, 1)) for side in (window.height, window.width))
+        values, valid = _read(raster, bands, window, shape)
+        source_size, map_km = (raster.width, raster.height), _map_km(raster)
+    if valid.shape[::-1] != size:
+        values, valid = _resize(values, valid, size)
+    return Decoded(values, valid, source_size, map_km=map_km)
+
+
+def _colour_bands(path: Path, raster: DatasetReader) -> tuple[int, ...]:
+    tags = list(raster.colorinterp)
+    colours = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+    if all(colour in tags for colour in colours):
+        return tuple(tags.index(colour) + 1 for colour in colours)
+    bands = tuple(band for band, tag in enumerate(tags, 1) if tag != ColorInterp.alpha)
+    if len(bands) not in (1, 3):
+        raise ImageError(
+            path,
+            f"it has {len(bands)} bands, and no tags say which are red, green and blue. "
+            "Choose with --data.bands, such as '[3,2,1]' or '[1]'.",
+        )
+    return bands
+
+
+def _read(
+    raster: DatasetReader, bands: tuple[int, ...], window: Window, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    part = {"window": rasterio.windows.Window(*window), "resampling": Resampling.nearest}
+    values = np.moveaxis(raster.read(bands, out_shape=(len(bands), *shape), **part), 0, -1)
+    valid = np.ones(shape, bool)
+    # Some writers tag a fourth, infrared band as alpha; when the user picks it, it is data.
+    alpha_is_data = any(raster.colorinterp[band - 1] == ColorInterp.alpha for band in bands)
+    if MaskFlags.all_valid not in raster.mask_flag_enums[bands[0] - 1] and not alpha_is_data:
+        valid = raster.read_masks(bands, out_shape=(len(bands), *shape), **part).any(axis=0)
+    if raster.colorinterp[bands[0] - 1] == ColorInterp.palette:
+        palette = np.array([colour[:3] for _, colour in sorted(raster.colormap(bands[0]).items())], np.uint8)
+        values = palette.take(values[..., 0], axis=0, mode="clip")
+    elif values.dtype != np.uint8:
+        values = np.abs(values) if values.dtype.kind == "c" else values
+        if values.dtype.kind == "f":
+            valid &= (np.abs(values) < np.float64(_FILL_MAGNITUDE)).all(axis=2)
+        values = np.where(valid[..., None], values, 0).astype(np.float32)
+    return values, valid
+
+
+def _resize(values: np.ndarray, valid: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Resize so that a gap's fill never bleeds into the pixels beside it."""
+
+    def resized(layer: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BILINEAR))
+
+    layers = np.moveaxis(values, -1, 0)
+    if valid.all():
+        return np.dstack([resized(layer) for layer in layers]), np.ones(size[::-1], bool)
+    weight = resized(valid.astype(np.float32))
+    result = np.dstack([resized((layer * valid).astype(np.float32)) / np.maximum(weight, 1e-6) for layer in layers])
+    return (result.round().astype(np.uint8) if values.dtype == np.uint8 else result), weight > 0.5
+
+
+def _map_km(raster: DatasetReader) -> tuple[float, float] | None:
+    if not raster.crs or not (raster.crs.is_geographic or raster.crs.is_projected):
+        return None
+    x, y = raster.transform * (raster.width / 2, raster.height / 2)
+    if raster.crs.is_projected:
+        km = raster.crs.linear_units_factor[1] / 1000
+        return x * km, y * km
+    radius = re.search(r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+)', raster.crs.to_wkt())
+    km = math.radians(float(radius[1]) if radius else 6_371_000) / 1000
+    return x * km * math.cos(math.radians(round(y))), y * km

@@ -1,0 +1,98 @@
+"""The automatic split, and split.csv."""
+
+import csv
+import hashlib
+from collections import defaultdict
+from pathlib import Path
+
+from datamodules.sources.findings import Findings, some_of
+from datamodules.sources.options import SourceOptions
+from datamodules.sources.record import SPLITS, Record, Split
+
+
+def write_split(records: list[Record], path: Path | str) -> None:
+    """Write the table that `split_file` reads back."""
+    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["image", "split"])
+        for record in records:
+            # A spreadsheet would run a name that starts like a formula; "./" keeps it text, and the same path.
+            table.writerow(["./" * record.name.startswith(("=", "+", "-", "@")) + record.name, record.split])
+
+
+def assign_splits(records: list[Record], fixed: dict[str, Split], options: SourceOptions, *, may_carve: bool) -> None:
+    """Give every record a side. Those in `fixed` keep theirs, and the others follow their group.
+
+    With `may_carve`, a validation or test split that is wanted but absent is taken out of the fixed training images.
+    """
+    wanted: dict[Split, float] = {"val": options.val_fraction, "test": options.test_fraction}
+    present = {fixed.get(record.name) for record in records}
+    if may_carve:
+        wanted = {side: share for side, share in wanted.items() if side not in present}
+    movable = "train" if may_carve and any(wanted.values()) else None
+    free = []
+    for group in _by_group(records):
+        sides = [side for side in SPLITS if any(fixed.get(record.name) == side for record in group)]
+        for record in group:
+            record.split = fixed.get(record.name, sides[0] if sides else "train")
+        if sides in ([], [movable]):
+            free.append(group)
+    # Ordering by a hash, not a shuffle, lets most images keep their side when the set grows.
+    free.sort(key=lambda group: hashlib.sha256(repr((options.split_seed, group[0].group)).encode()).digest())
+    for side, share in wanted.items():
+        if share:
+            _fill(side, share, free, records)
+
+
+def _fill(side: Split, share: float, free: list[list[Record]], records: list[Record]) -> None:
+    """Move free groups from training to `side`, up to its share of the images with objects and of those without."""
+    for with_objects in (True, False):
+        groups = [g for g in free if g[0].split == "train" and any(r.has_objects for r in g) == with_objects]
+        alike = [record for record in records if record.has_objects == with_objects]
+        held = sum(record.split == side for record in alike)
+        training = sum(record.split == "train" for record in alike)
+        sizes = [sum(record.has_objects == with_objects for record in group) for group in groups]
+        moved = []
+        for group, size in zip(groups, sizes, strict=True):
+            if held + size / 2 <= share * len(alike) and size < training:
+                moved.append(group)
+                held, training = held + size, training - size
+        if with_objects and not held and groups and min(sizes) < training:
+            moved.append(groups[sizes.index(min(sizes))])
+        for group in moved:
+            for record in group:
+                record.split = side
+
+
+def check_splits(records: list[Record], findings: Findings, *, scoring: bool) -> None:
+    """Report groups that a given split separates, and refuse a split that training cannot use."""
+    for group in _by_group(records):
+        first = min(group, key=lambda record: SPLITS.index(record.split))
+        for record in group:
+            if record.split != first.split:
+                findings.warn(
+                    "Images whose copy or group is in another split, which flatters the scores",
+                    record.name,
+                    f"it is in {record.split}, but its copy or group mate {first.name} is in {first.split}: a leak.",
+                )
+    usable = [record for record in records if record.has_objects]
+    if scoring or findings.refused:
+        return
+    for side, purpose in (("train", "train on"), ("val", "validate on")):
+        if any(record.split == side for record in usable):
+            continue
+        if len({record.group for record in usable}) == 1:
+            findings.refuse(
+                f"Training and validation each need an image with objects, but there is only one, or one group of "
+                f"copies or of --data.group_by ({some_of([record.name for record in usable])}). Label more images."
+            )
+        else:
+            findings.refuse(f"The set's split leaves no objects to {purpose}. Put labelled images in {side}.")
+        return
+
+
+def _by_group(records: list[Record]) -> list[list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[record.group or record.name].append(record)
+    return list(groups.values())

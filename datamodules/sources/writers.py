@@ -1,0 +1,125 @@
+"""Writing records as label files, to be corrected in a labelling tool and trained on."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from lxml import etree
+
+from datamodules.errors import InputError
+from datamodules.sources.files import fold
+from datamodules.sources.findings import some_of
+from datamodules.sources.record import Record
+
+LabelFormat = Literal["voc", "yolo", "coco", "labelme"]
+_SUFFIXES = {"voc": ".xml", "yolo": ".txt", "labelme": ".json"}
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
+    """The files that `write_labels` would write for images of these names. Refuses if any exists."""
+    if format == "coco":
+        files = ["annotations.json"]
+    else:
+        stems = [str(PurePosixPath(name).with_suffix("")) for name in names]
+        uses = Counter(map(fold, [*stems, "classes"] if format == "yolo" else stems))
+        # a.jpg and a.png keep their suffixes, so that neither label replaces the other.
+        files = [
+            (stem if uses[fold(stem)] == 1 else name) + _SUFFIXES[format]
+            for stem, name in zip(stems, names, strict=True)
+        ]
+        files += ["classes.txt"] if format == "yolo" else []
+    paths = [Path(folder) / file for file in files]
+    if existing := [file for file, path in zip(files, paths, strict=True) if path.exists()]:
+        raise InputError(
+            f"{folder} already holds {some_of(existing)}. Labels are never overwritten: use another folder."
+        )
+    return paths
+
+
+def write_labels(records: list[Record], classes: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
+    """Write labels that mirror the records' subfolders, and return the files. Nothing is ever overwritten."""
+    paths = label_paths([record.name for record in records], format, folder)
+    if format == "coco":
+        contents = [_coco(records, classes)]
+    elif format == "yolo":
+        contents = [*map(_yolo, records), "".join(f"{name}\n" for name in classes)]
+    elif format == "voc":
+        contents = [_voc(record, classes) for record in records]
+    else:
+        contents = [_labelme(record, classes, path) for record, path in zip(records, paths, strict=True)]
+    for path, content in zip(paths, contents, strict=True):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8", errors="replace") as file:
+                file.write(content)
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    return paths
+
+
+def _objects(record: Record) -> Iterator[tuple[list[float], int, bool]]:
+    for index, box in enumerate(record.boxes.tolist()):
+        ignored = len(record.ignored) > 0 and bool(record.ignored[index])
+        yield [round(edge, 2) for edge in box], int(record.labels[index]), ignored
+
+
+def _voc(record: Record, classes: list[str]) -> str:
+    def add(parent: etree._Element, tag: str, **children: object) -> etree._Element:
+        element = etree.SubElement(parent, tag)
+        for name, value in children.items():
+            etree.SubElement(element, name).text = str(value)
+        return element
+
+    root = etree.Element("annotation")
+    etree.SubElement(root, "filename").text = re.sub("[\0-\x1f\ud800-\udfff]", "?", record.path.name)
+    add(root, "size", width=record.width, height=record.height, depth=3)
+    for box, label, ignored in _objects(record):
+        item = add(root, "object", name=classes[label], pose="Unspecified", truncated=0, difficult=int(ignored))
+        add(item, "bndbox", **{tag: f"{edge:.10g}" for tag, edge in zip(_CORNERS, box, strict=True)})
+    return etree.tostring(root, encoding="unicode", pretty_print=True)
+
+
+def _yolo(record: Record) -> str:
+    width, height = record.width, record.height
+    return "".join(
+        f"{label} {(x0 + x1) / 2 / width:.6f} {(y0 + y1) / 2 / height:.6f} "
+        f"{(x1 - x0) / width:.6f} {(y1 - y0) / height:.6f}\n"
+        for (x0, y0, x1, y1), label, _ in _objects(record)
+    )
+
+
+def _coco(records: list[Record], classes: list[str]) -> str:
+    images: list[dict[str, object]] = []
+    annotations: list[dict[str, object]] = []
+    for image_id, record in enumerate(records, 1):
+        images.append({"id": image_id, "file_name": record.name, "width": record.width, "height": record.height})
+        for (x0, y0, x1, y1), label, ignored in _objects(record):
+            width, height = round(x1 - x0, 2), round(y1 - y0, 2)
+            annotations.append(
+                {"id": len(annotations) + 1, "image_id": image_id, "category_id": label + 1, "iscrowd": int(ignored)}
+                | {"bbox": [x0, y0, width, height], "area": round(width * height, 2), "segmentation": []}
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    return json.dumps({"info": {}, "images": images, "annotations": annotations, "categories": categories})
+
+
+def _labelme(record: Record, classes: list[str], path: Path) -> str:
+    shapes = []
+    for (x0, y0, x1, y1), label, ignored in _objects(record):
+        kind, points = "rectangle", [[x0, y0], [x1, y1]]
+        if classes[label] == "crater" and abs((x1 - x0) - (y1 - y0)) < 0.05:
+            x, y = round((x0 + x1) / 2, 3), round((y0 + y1) / 2, 3)
+            kind, points = "circle", [[x, y], [x1, y]]
+        flags = {"difficult": True} if ignored else {}
+        shapes.append({"label": classes[label], "points": points, "group_id": None, "shape_type": kind, "flags": flags})
+    try:
+        image = Path(os.path.relpath(record.path, path.parent))
+    except ValueError:  # Windows has no relative path to another drive.
+        image = record.path.absolute()
+    document = {"version": "5.4.1", "flags": {}, "shapes": shapes, "imagePath": image.as_posix(), "imageData": None}
+    return json.dumps(document | {"imageHeight": record.height, "imageWidth": record.width}, indent=2)
