@@ -1,0 +1,49 @@
+"""Any segmentation-models-pytorch architecture on any timm encoder."""
+
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from blocks.errors import NetworkError
+from blocks.layers.batch_norm import CoarseBatchNorm
+from blocks.layers.normalise import Normalise
+from blocks.pretrained import fetching, timm_weight_options
+from blocks.segmentation.segmenter import Segmenter
+
+TIMM_PREFIX = "tu-"
+
+
+def smp_architectures() -> list[str]:
+    """In lower case."""
+    import segmentation_models_pytorch as smp
+
+    return list(smp.MODEL_ARCHITECTURES_MAPPING)
+
+
+class SmpSegmenter(Segmenter):
+    """`weights` is True for the encoder's published weights, a file that holds them, or False for none."""
+
+    def __init__(self, architecture: str, encoder: str, in_channels: int = 1, weights: bool | str = False) -> None:
+        import segmentation_models_pytorch as smp
+
+        super().__init__()
+        encoder = encoder.removeprefix(TIMM_PREFIX)
+        if not timm.is_model(encoder):
+            raise NetworkError(f"timm has no encoder named {encoder!r}. timm.list_models() gives the names.")
+        options = timm_weight_options(weights)
+        published = "imagenet" if options.pop("pretrained") else None
+        with fetching(encoder, weights):
+            self.model: Any = smp.create_model(architecture, TIMM_PREFIX + encoder, published, in_channels, **options)
+        statistics = self.model.encoder.model.pretrained_cfg
+        self.normalise = Normalise(in_channels, statistics["mean"], statistics["std"])
+        for layer in self.model.decoder.modules():
+            # Several decoders pool a map to one pixel, which plain batch norm refuses in a batch of one.
+            if type(layer) is nn.BatchNorm2d:
+                layer.__class__ = CoarseBatchNorm
+
+    def logits(self, images: Tensor) -> Tensor:
+        return self.model(self.normalise(images))[:, 0]
+
+    def output_layers(self) -> list[nn.Module]:
+        return [layer for layer in self.model.segmentation_head.modules() if isinstance(layer, nn.Conv2d)][-1:]
