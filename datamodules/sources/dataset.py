@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 from datamodules.errors import InputError
 from datamodules.sources.classes import choose_classes, class_key
@@ -18,9 +18,9 @@ from datamodules.sources.options import SourceOptions, check_options
 from datamodules.sources.pixels.decoded import ImageError
 from datamodules.sources.pixels.rule import PixelRule
 from datamodules.sources.pixels.survey import Survey, choose_rule, survey_image
-from datamodules.sources.record import Record, Split
+from datamodules.sources.record import Record
 from datamodules.sources.shapes import Shape
-from datamodules.sources.splits import assign_splits, check_splits
+from datamodules.sources.splits import split_records
 
 Target = Literal["boxes", "craters"]
 _MOST_THREADS = 8
@@ -67,12 +67,16 @@ def read_set(
         scoring: The set will not be trained on. With no split from anywhere, all of it is "val".
     """
     found = inspect_set(options, target, known_split=known_split, scoring=scoring)
+    refuse_if_unusable(found, options.root)
+    return found
+
+
+def refuse_if_unusable(found: LabelledSet, root: str | None) -> None:
     if fatal := [problem for problem in found.problems if problem.fatal]:
-        lines = [f"{options.root} cannot be used:", *(f"  {problem}" for problem in fatal)]
+        lines = [f"{root} cannot be used:", *(f"  {problem}" for problem in fatal)]
         if any(problem.skippable for problem in fatal):
             lines.append("Mend these files, or leave them out with --data.skip_broken true.")
         raise InputError("\n".join(lines))
-    return found
 
 
 def inspect_set(
@@ -91,15 +95,7 @@ def inspect_set(
     copies = assign_groups(records, surveys, options, findings)
 
     given = {entry.name: entry.split for entry in entries if entry.split}
-    known = {r.name: cast(Split, known_split[r.name]) for r in records if known_split and r.name in known_split}
-    if scoring and not given and not known:
-        for record in records:
-            record.split = "val"
-    else:
-        assign_splits(records, given | known, options, may_carve=not known)
-    if given and not known and "val" not in given.values() and any(record.split == "val" for record in records):
-        findings.say("The set has no validation split, so one is taken from its training images.")
-    check_splits(records, findings, scoring=scoring)
+    split_records(records, given, known_split or {}, options, findings, scoring=scoring)
 
     rule = choose_rule(surveys, bands, findings)
     has_instances = all(len(record.boxes) or not record.mask_pixels for record in records)
@@ -141,7 +137,7 @@ def _open_all(root: Path, entries: list[Entry], bands: tuple[int, ...] | None, f
         try:
             shapes = fit_shapes(label, entry.name, survey, findings) if label else []
             at_fault = entry.mask or ""
-            mask_turn = turn_needed(mask and mask.size, entry.name, survey)
+            mask_turn = turn_needed(mask.size if mask else None, entry.name, survey)
         except LabelError as error:
             findings.broken(at_fault, f"{error}.")
             continue

@@ -19,7 +19,9 @@ _MASK_WORDS = frozenset(
     | {"segmentationclass", "segmentationobject"}
 )
 _IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "jpegimages", "pngimages", "photos", "tiles"})
-_ROLE_WORDS = _MASK_WORDS | _IMAGE_WORDS | {"labeltxt", "xml", "xmls", "json", "txt", "instances", "coco", "dir"}
+_ROLE_WORDS = (
+    _MASK_WORDS | _IMAGE_WORDS | {"labeltxt", "xml", "xmls", "json", "txt", "instances", "coco", "dir", "list"}
+)
 _SPLIT_WORDS: dict[str, Split] = {
     "train": "train", "training": "train",
     "val": "val", "valid": "val", "validation": "val",
@@ -79,7 +81,7 @@ def place_of(folder: str) -> tuple[str, ...]:
     An image and its label share a place: `images/train` and `train_labels` are both `("train",)`.
     """
     parts = ("_".join(word for word in _words(part) if word not in _ROLE_WORDS) for part in folder.split("/"))
-    return tuple(_split_word(part) or part for part in parts if part not in ("", ".."))
+    return tuple(_split_word(part) or part for part in parts if part.strip("_"))
 
 
 def split_of_folder(folder: str) -> Split | None:

@@ -44,10 +44,11 @@ def read_given_split(
     stems = {fold(split_name(image)[1]) for image in labels}
     lists = [name for name in files if is_split_list(name) and fold(split_name(name)[1]) not in stems]
     lists = [name for name in lists if "imagesets/main/" in name.lower()] or lists
-    given = _from_lists(root, lists, list(labels), findings)
+    folders, named_lists = _named_in(settings, files)
+    sides = named_lists or {name: split_of_stem(split_name(name)[1]) for name in lists}
+    given = _from_lists(root, sides, list(labels), findings)
     if given.listed:
         return given
-    folders = _folders_in(settings)
     claims: dict[str, set[Split]] = {}
     for image, annotations in labels.items():
         by_file = {split_of_stem(split_name(found.source)[1]) for found in annotations if found.shared}
@@ -58,16 +59,22 @@ def read_given_split(
     return GivenSplit(_one_side_each(claims, findings))
 
 
-def _folders_in(settings: dict[str, dict[str, Any]]) -> dict[tuple[str, ...], Split]:
-    """The places that data.yaml gives to exactly one split."""
-    sides: dict[tuple[str, ...], set[Split]] = defaultdict(set)
+def _named_in(
+    settings: dict[str, dict[str, Any]], files: list[str]
+) -> tuple[dict[tuple[str, ...], Split], dict[str, Split | None]]:
+    """The places that data.yaml gives to exactly one split, and the lists that it names."""
+    places: dict[tuple[str, ...], set[Split]] = defaultdict(set)
+    lists: dict[str, Split | None] = {}
     for name, document in settings.items():
         for side in SPLITS:
             value = document.get(side, [])
-            for folder in value if isinstance(value, list) else [value]:
-                if isinstance(folder, str) and folder:
-                    sides[place_of(split_name(name)[0] + "/" + folder.replace("\\", "/"))].add(side)
-    return {place: found.pop() for place, found in sides.items() if len(found) == 1}
+            for written in value if isinstance(value, list) else [value]:
+                path = f"{split_name(name)[0]}/{written}".replace("\\", "/")
+                if path.lower().endswith(".txt"):
+                    lists = {file: side for file in files if path.endswith(f"/{file}")} | lists
+                elif written:
+                    places[place_of(path)].add(side)
+    return {place: found.pop() for place, found in places.items() if len(found) == 1}, lists
 
 
 def _one_side_each(claims: dict[str, set[Split]], findings: Findings) -> dict[str, Split]:
@@ -81,12 +88,11 @@ def _one_side_each(claims: dict[str, set[Split]], findings: Findings) -> dict[st
     return chosen
 
 
-def _from_lists(root: Path, lists: list[str], images: list[str], findings: Findings) -> GivenSplit:
+def _from_lists(root: Path, lists: dict[str, Split | None], images: list[str], findings: Findings) -> GivenSplit:
     index = ImageIndex(images)
     claims: dict[str, set[Split]] = defaultdict(set)
-    for name in lists:
-        folder, stem, _ = split_name(name)
-        side, base = split_of_stem(stem), fold(folder).partition("imagesets")[0]
+    for name, side in lists.items():
+        base = fold(split_name(name)[0]).partition("imagesets")[0]
         try:
             lines = [line.strip() for line in read_text(root / name).splitlines() if line.strip()]
         except LabelError as error:

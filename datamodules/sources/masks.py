@@ -1,6 +1,7 @@
 """A record's crater mask, from its mask file or from its shapes."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from datamodules.sources.mask_files import interpret, read_values
@@ -15,24 +16,29 @@ def read_mask(record: Record) -> np.ndarray:
     if coding := record.mask_file:
         values = turn_pixels(read_values(coding.path)[0], coding.orientation)
         return interpret(values[top : top + height, left : left + width], coding)
-    # Pillow rounds towards zero, so shapes are drawn where they lie: shifted to a window, their rims would move.
-    canvas = Image.new("L", (left + width, top + height))
+    canvas = Image.new("L", (width, height))
     draw = ImageDraw.Draw(canvas)
     for shape in sorted(record.shapes, key=lambda shape: not shape.ignored):
-        _draw(draw, shape, IGNORE if shape.ignored else 1)
-    return np.array(canvas.crop((left, top, left + width, top + height)))
+        x0, y0, x1, y1 = shape.box
+        if x1 >= left and y1 >= top and x0 <= left + width and y0 <= top + height:
+            _draw(draw, shape, (left, top), IGNORE if shape.ignored else 1)
+    return np.array(canvas)
 
 
-def _draw(draw: ImageDraw.ImageDraw, shape: Shape, value: int) -> None:
+def _draw(draw: ImageDraw.ImageDraw, shape: Shape, origin: tuple[int, int], value: int) -> None:
+    def placed(points: ArrayLike) -> list[float]:
+        # Pillow rounds towards zero. Rounding before the shift puts a rim on the same pixels in every window.
+        return (np.trunc(points) - origin).ravel().tolist()
+
     x0, y0, x1, y1 = shape.box
     if shape.polygons:
         for polygon in shape.polygons:
             if len(polygon) > 1:
-                draw.polygon(polygon.ravel().tolist(), fill=value)
+                draw.polygon(placed(polygon), fill=value)
     elif shape.bitmap is not None:
-        draw.bitmap((round(x0), round(y0)), Image.fromarray(shape.bitmap), fill=value)
+        draw.bitmap(placed((x0, y0)), Image.fromarray(shape.bitmap), fill=value)
     else:
         x, y, across = shape.circle or ((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2)
         down = across if shape.circle else (y1 - y0) / 2
         # Pillow includes the last row and column.
-        draw.ellipse([x - across, y - down, x + max(across - 1, 0), y + max(down - 1, 0)], fill=value)
+        draw.ellipse(placed([(x - across, y - down), (x + max(across - 1, 0), y + max(down - 1, 0))]), fill=value)

@@ -32,7 +32,10 @@ def turn_shape(shape: Shape, orientation: int, shown_size: tuple[int, int]) -> S
     def turn(points: object) -> np.ndarray:
         return _turn_points(np.reshape(np.array(points, float), (-1, 2)), orientation, shown_size)
 
-    circle = shape.circle and (*turn(shape.circle[:2])[0], shape.circle[2])
+    circle = None
+    if shape.circle:
+        x, y = turn(shape.circle[:2])[0]
+        circle = x, y, shape.circle[2]
     bitmap = None if shape.bitmap is None else turn_pixels(shape.bitmap, orientation)
     polygons = tuple(map(turn, shape.polygons))
     return replace(shape, box=box_around(turn(shape.box)), polygons=polygons, circle=circle, bitmap=bitmap)

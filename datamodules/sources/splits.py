@@ -20,7 +20,40 @@ def write_split(records: list[Record], path: Path | str) -> None:
             table.writerow(["./" * record.name.startswith(("=", "+", "-", "@")) + record.name, record.split])
 
 
-def assign_splits(records: list[Record], fixed: dict[str, Split], options: SourceOptions, *, may_carve: bool) -> None:
+def split_records(
+    records: list[Record],
+    given: dict[str, Split],
+    known: dict[str, str],
+    options: SourceOptions,
+    findings: Findings,
+    *,
+    scoring: bool,
+) -> None:
+    """Set each record's side: as a checkpoint knows it, else as the set gives it, else by the seed."""
+    remembered = {record.name: side for record in records for side in SPLITS if known.get(record.name) == side}
+    if scoring and not given and not remembered:
+        for record in records:
+            record.split = "val"
+        return
+    _assign(records, given | remembered, _by_group(records), options, may_carve=not remembered)
+    if not (options.group_by or remembered or any(r.split == "val" and r.has_objects for r in records)):
+        # A fixed camera's frames all look alike. They can still be trained on, and the leak is reported below.
+        _assign(records, given, [[record] for record in records], options, may_carve=True)
+    if given and not remembered and "val" not in given.values() and any(r.split == "val" for r in records):
+        findings.say("The set has no validation split, so one is taken from its other images.")
+    _report_leaks(records, findings)
+    if not scoring and not findings.refused:
+        _require_objects(records, findings)
+
+
+def _assign(
+    records: list[Record],
+    fixed: dict[str, Split],
+    groups: list[list[Record]],
+    options: SourceOptions,
+    *,
+    may_carve: bool,
+) -> None:
     """Give every record a side. Those in `fixed` keep theirs, and the others follow their group.
 
     With `may_carve`, a validation or test split that is wanted but absent is taken out of the fixed training images.
@@ -31,14 +64,14 @@ def assign_splits(records: list[Record], fixed: dict[str, Split], options: Sourc
         wanted = {side: share for side, share in wanted.items() if side not in present}
     movable = "train" if may_carve and any(wanted.values()) else None
     free = []
-    for group in _by_group(records):
+    for group in groups:
         sides = [side for side in SPLITS if any(fixed.get(record.name) == side for record in group)]
         for record in group:
             record.split = fixed.get(record.name, sides[0] if sides else "train")
         if sides in ([], [movable]):
             free.append(group)
     # Ordering by a hash, not a shuffle, lets most images keep their side when the set grows.
-    free.sort(key=lambda group: hashlib.sha256(repr((options.split_seed, group[0].group)).encode()).digest())
+    free.sort(key=lambda group: hashlib.sha256(repr((options.split_seed, group[0].name)).encode()).digest())
     for side, share in wanted.items():
         if share:
             _fill(side, share, free, records)
@@ -64,8 +97,7 @@ def _fill(side: Split, share: float, free: list[list[Record]], records: list[Rec
                 record.split = side
 
 
-def check_splits(records: list[Record], findings: Findings, *, scoring: bool) -> None:
-    """Report groups that a given split separates, and refuse a split that training cannot use."""
+def _report_leaks(records: list[Record], findings: Findings) -> None:
     for group in _by_group(records):
         first = min(group, key=lambda record: SPLITS.index(record.split))
         for record in group:
@@ -75,16 +107,17 @@ def check_splits(records: list[Record], findings: Findings, *, scoring: bool) ->
                     record.name,
                     f"it is in {record.split}, but its copy or group mate {first.name} is in {first.split}: a leak.",
                 )
+
+
+def _require_objects(records: list[Record], findings: Findings) -> None:
     usable = [record for record in records if record.has_objects]
-    if scoring or findings.refused:
-        return
     for side, purpose in (("train", "train on"), ("val", "validate on")):
         if any(record.split == side for record in usable):
             continue
         if len({record.group for record in usable}) == 1:
             findings.refuse(
-                f"Training and validation each need an image with objects, but there is only one, or one group of "
-                f"copies or of --data.group_by ({some_of([record.name for record in usable])}). Label more images."
+                f"Training and validation each need an image with objects, but the set has only one such image or "
+                f"group ({some_of([record.name for record in usable])}). Label more images."
             )
         else:
             findings.refuse(f"The set's split leaves no objects to {purpose}. Put labelled images in {side}.")

@@ -121,5 +121,5 @@ def _labelme(record: Record, classes: list[str], path: Path) -> str:
         image = Path(os.path.relpath(record.path, path.parent))
     except ValueError:  # Windows has no relative path to another drive.
         image = record.path.absolute()
-    document = {"version": "5.4.1", "flags": {}, "shapes": shapes, "imagePath": image.as_posix(), "imageData": None}
-    return json.dumps(document | {"imageHeight": record.height, "imageWidth": record.width}, indent=2)
+    about_image = {"imagePath": image.as_posix(), "imageHeight": record.height, "imageWidth": record.width}
+    return json.dumps({"version": "5.4.1", "flags": {}, "shapes": shapes, "imageData": None, **about_image}, indent=2)

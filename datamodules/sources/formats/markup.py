@@ -4,6 +4,7 @@ import math
 import re
 
 from lxml import etree
+from lxml.etree import _Element as Element
 
 from datamodules.sources.formats.annotation import (
     Annotation,
@@ -15,8 +16,6 @@ from datamodules.sources.formats.annotation import (
     stated_size,
 )
 from datamodules.sources.shapes import Box, Shape, box_around, box_around_turned, centred_box, outlined
-
-Element = etree._Element
 
 
 def parse_xml(content: bytes) -> list[Annotation]:

@@ -108,7 +108,7 @@ def _resize(values: np.ndarray, valid: np.ndarray, size: tuple[int, int]) -> tup
 def _map_km(raster: DatasetReader) -> tuple[float, float] | None:
     if not raster.crs or not (raster.crs.is_geographic or raster.crs.is_projected):
         return None
-    x, y = raster.transform * (raster.width / 2, raster.height / 2)
+    x, y = raster.xy(raster.height // 2, raster.width // 2)
     if raster.crs.is_projected:
         km = raster.crs.linear_units_factor[1] / 1000
         return x * km, y * km

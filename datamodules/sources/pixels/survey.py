@@ -28,7 +28,7 @@ class Survey:
     samples: np.ndarray
     """A few of an 8-bit image's valid values."""
     thumbnail: np.ndarray
-    """(32, 32) uint8, grey."""
+    """(32, 32) grey, from 0 to 255. Whole numbers would round away the faint relief of a dark tile."""
     map_km: tuple[float, float] | None
 
 
@@ -48,7 +48,7 @@ def survey_image(path: Path, bands: tuple[int, ...] | None) -> Survey:
         low, high = np.percentile(usable, (0.1, 99.9)).tolist()
         deep_range, small = (low, high), (small - low) * (255 / ((high - low) or 1))
     samples = np.zeros(0, np.uint8) if deep else usable.ravel()[:: usable.size // _SAMPLES | 1].copy()
-    thumbnail = np.clip(small + 0.5, 0, 255).astype(np.uint8)
+    thumbnail = np.clip(small, 0, 255).astype(np.float16)
     return Survey(decoded.source_size, decoded.orientation, bool(grey), deep_range, samples, thumbnail, decoded.map_km)
 
 
@@ -58,7 +58,7 @@ def choose_rule(surveys: list[Survey], bands: tuple[int, ...] | None, findings: 
     if ranges := [survey.deep_range for survey in surveys if survey.deep_range]:
         lows, highs = np.transpose(ranges)
         low, high = float(np.percentile(lows, 1, method="lower")), float(np.percentile(highs, 99, method="higher"))
-        findings.say(f"{len(ranges)} images are 16-bit or float: in all of them {low:g} is black and {high:g} white.")
+        findings.say(f"16-bit or float images: {len(ranges)}. In each, {low:g} becomes black and {high:g} white.")
         if flattened := int((highs - lows < (high - low) / 50).sum()):
             findings.say(
                 f"{flattened} of them span under 2% of that range and will look flat. Are their units the same?"

@@ -1,0 +1,134 @@
+"""`check`: read a data set as `fit` would, and say what was found."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from jsonargparse import ArgumentParser
+from jsonargparse.typing import PositiveInt
+from rich.console import Console
+from rich.table import Table
+
+from datamodules.errors import InputError
+from datamodules.sources.dataset import LabelledSet, inspect_set, refuse_if_unusable
+from datamodules.sources.masks import read_mask
+from datamodules.sources.options import SourceOptions
+from datamodules.sources.record import Record
+from datamodules.sources.summary import count_table, size_advice
+
+
+def main(task: str, argv: list[str]) -> int:
+    arguments = _parser(task).parse_args(argv)
+    data = arguments.data.as_dict()
+    image_size, options, craters = data.pop("image_size"), SourceOptions(**data), task == "crater"
+    json_path, report_path = _output(arguments.json, "check.json"), _output(arguments.report, "check.html")
+
+    found = inspect_set(options, "craters" if craters else "boxes")
+    found.notes += size_advice(found.records, image_size)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    _print(console, found)
+    if json_path:
+        _write(console, json_path, json.dumps(_as_json(found, craters)))
+    if report_path:
+        from experiments.commands.check_page import render_page
+
+        _write(console, report_path, render_page(found, str(options.root), image_size, craters))
+    refuse_if_unusable(found, options.root)
+    _say(console, "This set is ready for fit.")
+    return 0
+
+
+def _parser(task: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        prog=f"overflight {task} check",
+        description="Read a data set as fit would, and say what was found. The status is 2 if fit would refuse it.",
+    )
+    parser.add_class_arguments(SourceOptions, "data")
+    parser.add_argument(
+        "--data.image_size",
+        type=PositiveInt,
+        default=320 if task == "nest" else 416,
+        help="The input size at which to judge whether objects are large enough.",
+    )
+    parser.add_argument("--json", metavar="FILE", help="Write every image, object and problem to this file.")
+    parser.add_argument("--report", metavar="FILE", help="Write a page with drawn labels, object sizes and copies.")
+    return parser
+
+
+def _output(value: str | None, usual_name: str) -> Path | None:
+    """The file to write, tried before the work starts. `true` and `false` mean what they do for other commands."""
+    if value is None or value.lower() == "false":
+        return None
+    path = Path(usual_name if value.lower() == "true" else value).expanduser()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        existed = path.exists()
+        path.open("a").close()
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Name another file.") from error
+    return path
+
+
+def _write(console: Console, path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", errors="replace")
+    _say(console, f"Wrote {path}")
+
+
+def _printable(text: str) -> str:
+    """A Chinese file name must not crash a terminal that cannot show it."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _say(console: Console, text: str) -> None:
+    console.print(_printable(text))
+
+
+def _print(console: Console, found: LabelledSet) -> None:
+    _say(console, f"Layout: {found.layout}")
+    if found.records:
+        _say(console, f"Split: {'given' if found.split_given else 'automatic'}. Channels: {found.pixels.channels}.")
+        header, *rows = count_table(found)
+        table = Table(box=None, padding=(0, 2))
+        for column, title in enumerate(header):
+            table.add_column(title, justify="right" if column else "left")
+        for row in rows:
+            table.add_row(*map(_printable, row))
+        console.print("", table, "", sep="\n")
+    for note in found.notes:
+        _say(console, f"note: {note}")
+    for problem in found.problems:
+        if not problem.fatal:
+            _say(console, f"warning: {problem}")
+
+
+def _as_json(found: LabelledSet, craters: bool) -> dict[str, object]:
+    def content(record: Record) -> dict[str, object]:
+        if craters:
+            return {"mask_pixels": record.mask_pixels if record.mask_file else int(np.sum(read_mask(record) == 1))}
+        objects = zip(record.labels.tolist(), record.boxes.tolist(), record.ignored.tolist(), strict=True)
+        return {
+            "objects": [
+                {"label": found.classes[label], "box": [round(edge, 3) for edge in box]}
+                | ({"ignored": True} if ignored else {})
+                for label, box, ignored in objects
+            ]
+        }
+
+    return {
+        "classes": found.classes,
+        "images": [
+            {"path": record.name, "width": record.width, "height": record.height, "split": record.split}
+            | content(record)
+            for record in found.records
+        ],
+        "problems": [
+            {"path": problem.path, "message": problem.message, "fatal": problem.fatal} for problem in found.problems
+        ],
+        "layout": found.layout,
+        "notes": found.notes,
+        "copies": found.copies,
+    }
