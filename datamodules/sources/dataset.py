@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from datamodules.errors import InputError
 from datamodules.sources.classes import choose_classes, class_key
-from datamodules.sources.findings import Findings, Problem
+from datamodules.sources.findings import Findings, Problem, some_of
 from datamodules.sources.fitting import fit_shapes, set_objects, turn_needed
 from datamodules.sources.formats.annotation import LabelError
 from datamodules.sources.groups import assign_groups
@@ -91,7 +91,9 @@ def inspect_set(
     records, surveys = [item.record for item in sound], [item.survey for item in sound]
     classes = _label(sound, options.classes, findings, craters=craters, scoring=scoring)
     if not any(record.has_objects for record in records) and not findings.refused:
-        findings.refuse(_why_empty(entries, craters))
+        # A label that was passed over is the likely cause, so it belongs in the refusal.
+        passed_over = some_of([str(problem) for problem in findings.problems])
+        findings.refuse(_why_empty(entries, craters) + (f" Passed over: {passed_over}" if passed_over else ""))
     copies = assign_groups(records, surveys, options, findings)
 
     given = {entry.name: entry.split for entry in entries if entry.split}

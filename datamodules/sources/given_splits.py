@@ -113,13 +113,17 @@ def _from_lists(root: Path, lists: dict[str, Split | None], images: list[str], f
 
 def _from_table(path: Path, images: list[str], findings: Findings) -> GivenSplit:
     try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(read_text(path), newline=""))]
+        text = read_text(path)
+        # Where the decimal mark is a comma, a spreadsheet saves the table with semicolons.
+        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+        table = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        rows = [[cell.strip() for cell in row] for row in table]
     except (LabelError, csv.Error) as error:
         raise InputError(f"--data.split_file {path}: {error}.") from error
     numbered = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
     header = [cell.lower() for cell in numbered[0][1]] if numbered else []
     if not {"image", "split"} <= set(header):
-        raise InputError(f"--data.split_file {path} must start with the columns image,split, separated by a comma.")
+        raise InputError(f"--data.split_file {path} must start with the columns image and split.")
     known = {fold(image): image for image in images} | {image: image for image in images}
     claims: dict[str, set[Split]] = defaultdict(set)
     for line, row in numbered[1:]:

@@ -26,9 +26,9 @@ def read_mask(record: Record) -> np.ndarray:
 
 
 def _draw(draw: ImageDraw.ImageDraw, shape: Shape, origin: tuple[int, int], value: int) -> None:
-    def placed(points: ArrayLike) -> list[float]:
+    def placed(points: ArrayLike) -> list[int]:
         # Pillow rounds towards zero. Rounding before the shift puts a rim on the same pixels in every window.
-        return (np.trunc(points) - origin).ravel().tolist()
+        return (np.trunc(points) - origin).astype(int).ravel().tolist()
 
     x0, y0, x1, y1 = shape.box
     if shape.polygons:

@@ -121,6 +121,7 @@ def test_difficult_objects_are_kept_but_ignored(root, name, content):
         ("a.txt", "0 .5 .5 .1", "4 values"),
         ("a.txt", sets.yolo().encode("utf-16"), "not UTF-8"),
         ("a.json", sets.labelme([{"label": "nest"}]), "lacks 'points'"),
+        ("a.json", sets.labelme(sets.rectangles([("nest\0", BOX)])), "control character"),
         ("a.json", "[" * 5000, "malformed"),
         ("c.json", sets.coco({"a.jpg": NEST}, category_id=99), "category_id 99"),
     ],

@@ -15,6 +15,8 @@ from datamodules.sources.record import Window
 
 from .sets import put, raster, read, said, save, texture, turned, voc
 
+pytestmark = pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+
 RGB, GREY = PixelRule(3), PixelRule(1)
 RAMP = np.tile(np.linspace(300, 4095, 80), (60, 1))
 

@@ -11,6 +11,8 @@ from datamodules.sources.images import find_images, read_record
 from . import sets
 from .sets import NEST, labelled, objects_of, photo, problems, put, read, said, sides_of, voc
 
+pytestmark = pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+
 OTHER = [("nest", (5, 5, 25, 30))]
 
 
@@ -211,10 +213,11 @@ def test_every_broken_file_is_listed_at_once_or_skipped(tmp_path):
     assert "skipped: 3" in said(found)
 
 
-def test_a_broken_coco_file_is_named(tmp_path):
+@pytest.mark.parametrize("name", ["_annotations.coco.json", "export.json"])
+def test_a_broken_coco_file_is_named(tmp_path, name):
     photo(tmp_path / "a.jpg")
-    put(tmp_path / "_annotations.coco.json", sets.coco({"a.jpg": NEST})[:-9])
-    with pytest.raises(InputError, match=r"_annotations.coco.json: the JSON is malformed"):
+    put(tmp_path / name, sets.coco({"a.jpg": NEST})[:-9])
+    with pytest.raises(InputError, match=f"{name}: the JSON is malformed"):
         read(tmp_path)
 
 

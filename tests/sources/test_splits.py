@@ -129,6 +129,13 @@ def test_a_written_split_is_read_back(tmp_path):
     assert b"\n=" not in (tmp_path / "split.csv").read_bytes()
 
 
+@pytest.mark.parametrize("mark", ",;\t")
+def test_a_split_saved_by_a_spreadsheet(tmp_path, mark):
+    labelled(tmp_path, "x/a", "x/b")
+    table = put(tmp_path / "split.csv", f"Split{mark}Image\r\nValid{mark}x\\a.jpg\r\ntrain{mark}x/B.JPG\r\n{mark}\r\n")
+    assert sides_of(read_for_fit(tmp_path, split_file=str(table))) == {"x/a.jpg": "val", "x/b.jpg": "train"}
+
+
 def test_a_known_split_wins_and_new_copies_follow_it(tmp_path):
     labelled(tmp_path, "train/a", "train/b", "val/c", "copy")
     put(tmp_path / "copy.jpg", (tmp_path / "train/a.jpg").read_bytes())

@@ -1,6 +1,7 @@
 """What a label file says about one image, and the checks that every parser shares."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from datamodules.sources.shapes import Shape
 
 _FARTHEST = 1e7
+_CONTROL_CHARACTER = re.compile("[\0-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 
 
 class LabelError(ValueError):
@@ -67,6 +69,8 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
 def class_name(value: Any, what: str) -> str:
     if not isinstance(value, str | int) or not str(value).strip():
         raise LabelError(f"{what} has no class name")
+    if _CONTROL_CHARACTER.search(str(value)):
+        raise LabelError(f"the class name of {what}, {str(value)[:40]!r}, holds a control character")
     return str(value)
 
 

@@ -49,7 +49,7 @@ def parse_json(content: bytes) -> list[Annotation]:
     try:
         if isinstance(document, dict) and "shapes" in document:
             return [parse_labelme(document)]
-        if isinstance(document, dict) and "images" in document and {"annotations", "categories"} & set(document):
+        if isinstance(document, dict) and len({"images", "annotations", "categories"} & set(document)) > 1:
             return parse_coco({"annotations": [], **document})
     except LabelError:
         raise

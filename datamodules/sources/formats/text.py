@@ -2,7 +2,7 @@
 
 import re
 
-from datamodules.sources.formats.annotation import Annotation, LabelError, is_set, number, point_list
+from datamodules.sources.formats.annotation import Annotation, LabelError, class_name, is_set, number, point_list
 from datamodules.sources.shapes import Shape, box_around, centred_box, outlined
 
 _DOTA_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
@@ -27,7 +27,7 @@ def _dota_shape(words: list[str], what: str) -> Shape:
     if len(words) < 9:
         raise LabelError(f"{what} has {len(words)} values; a DOTA line has eight coordinates and a class")
     has_flag = len(words) > 9 and words[-1].isdigit()
-    name = " ".join(words[8:-1] if has_flag else words[8:])
+    name = class_name(" ".join(words[8:-1] if has_flag else words[8:]), what)
     return Shape(name, box_around(point_list(words[:8], what)), has_flag and is_set(words[-1]))
 
 
