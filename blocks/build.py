@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from blocks.compression.record import replay
 from blocks.detection.arrangements import build_detector
 from blocks.network import Network
 from blocks.segmentation.arrangements import build_segmenter
@@ -11,4 +12,7 @@ def build_network(
     kind: Literal["detector", "segmenter"], compression: dict[str, Any] | None = None, **options: Any
 ) -> Network:
     """`options` go to the kind's builder; `compression` is the shape that pruning left."""
-    return build_detector(**options) if kind == "detector" else build_segmenter(**options)
+    network = build_detector(**options) if kind == "detector" else build_segmenter(**options)
+    if compression:
+        replay(network, compression)
+    return network

@@ -2,6 +2,8 @@
 
 from torch import nn
 
+from blocks.layers.batch_norm import CoarseBatchNorm
+
 
 class SeparableConv(nn.Sequential):
     """A depthwise k×k, then a pointwise 1×1, shaped to replace `full`: about 1/k² of its weights.
@@ -18,6 +20,6 @@ class SeparableConv(nn.Sequential):
             channels, channels, groups=channels, bias=False, padding_mode=full.padding_mode, **geometry
         )
         if not linear:
-            self.norm, self.activation = nn.BatchNorm2d(channels), nn.ReLU()
+            self.norm, self.activation = CoarseBatchNorm(channels), nn.ReLU()
         self.pointwise = nn.Conv2d(channels, full.out_channels, 1, bias=full.bias is not None)
         self.to(full.weight).train(full.training)

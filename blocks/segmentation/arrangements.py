@@ -57,4 +57,6 @@ def build_segmenter(
         raise NetworkError(f"There is no architecture named {architecture!r}. Choose from overflight, unet, {theirs}.")
     if width is not None:
         raise NetworkError(f"{architecture} has no width to choose. To narrow it, use --pruning.p.")
-    return SmpSegmenter(name.removeprefix(SMP_PREFIX), backbone or SMP_ENCODER, in_channels, pretrained)
+    network = SmpSegmenter(name.removeprefix(SMP_PREFIX), backbone or SMP_ENCODER, in_channels, pretrained)
+    network.check_runs(in_channels, image_size)
+    return network

@@ -3,8 +3,10 @@
 from typing import Any
 
 import timm
+import torch
 from torch import Tensor, nn
 
+from blocks.compression.probing import evaluating, noise_image
 from blocks.errors import NetworkError
 from blocks.layers.batch_norm import CoarseBatchNorm
 from blocks.layers.normalise import Normalise
@@ -12,6 +14,8 @@ from blocks.pretrained import fetching, timm_weight_options
 from blocks.segmentation.segmenter import Segmenter
 
 TIMM_PREFIX = "tu-"
+ANY_SIZE = {("vit_", "deit", "eva"): {"dynamic_img_size": True}, ("swin",): {"strict_img_size": False}}
+"""What frees a family of transformers from the input size that it was published at."""
 
 
 def smp_architectures() -> list[str]:
@@ -32,7 +36,9 @@ class SmpSegmenter(Segmenter):
         if not timm.is_model(encoder):
             raise NetworkError(f"timm has no encoder named {encoder!r}. timm.list_models() gives the names.")
         options = timm_weight_options(weights)
-        published = "imagenet" if options.pop("pretrained") else None
+        published: Any = options.pop("pretrained") or None
+        for families, freeing in ANY_SIZE.items():
+            options |= freeing if encoder.startswith(families) else {}
         with fetching(encoder, weights):
             self.model: Any = smp.create_model(architecture, TIMM_PREFIX + encoder, published, in_channels, **options)
         statistics = self.model.encoder.model.pretrained_cfg
@@ -41,6 +47,17 @@ class SmpSegmenter(Segmenter):
             # Several decoders pool a map to one pixel, which plain batch norm refuses in a batch of one.
             if type(layer) is nn.BatchNorm2d:
                 layer.__class__ = CoarseBatchNorm
+
+    def check_runs(self, in_channels: int, image_size: int) -> None:
+        """smp builds pairs that cannot run: PAN needs 128 px, and some encoders take one size only."""
+        try:
+            with evaluating(self), torch.no_grad():
+                self(noise_image(self, in_channels, min(image_size, 128) // 32 * 32))
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise NetworkError(
+                f"{self.model.name} cannot take images of {image_size} px or crops of them: {error}\n"
+                "Choose a larger --data.image_size, a convolutional backbone, or another architecture."
+            ) from error
 
     def logits(self, images: Tensor) -> Tensor:
         return self.model(self.normalise(images))[:, 0]
