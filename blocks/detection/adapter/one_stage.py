@@ -26,8 +26,7 @@ class OneStageHead(TorchvisionHead):
     """1 where column 0 of the logits stands for background."""
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
-        # The heads call `view`, which a channels-last map cannot take.
-        outputs = self.model.head([level.contiguous() for level in features])
+        outputs = self.model.head(features)
         anchors = self.anchors(self.model.anchor_generator, features)
         return [
             outputs["cls_logits"],

@@ -52,7 +52,7 @@ class RcnnHead(TorchvisionHead):
         )
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
-        return [level.contiguous() for level in features]
+        return features
 
     def output_layers(self) -> list[nn.Module]:
         first, second = self.model.rpn.head, self.model.roi_heads.box_predictor

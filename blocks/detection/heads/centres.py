@@ -12,6 +12,7 @@ from blocks.detection.heads.labels import (
     centres_and_sizes,
     corners,
     may_be_background,
+    nearest_cells,
     one_hot,
 )
 from blocks.detection.parts import Head, Pyramid
@@ -52,8 +53,7 @@ class CentreHead(Head):
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         logits, shape = raw[0], raw[0].shape[2:]
         centres, sizes = (pixels / self.stride for pixels in centres_and_sizes(targets))
-        numbers = cell_numbers(centres, shape)
-        cells = torch.stack([numbers % shape[1], numbers // shape[1]], -1)
+        cells, numbers = nearest_cells(centres, shape), cell_numbers(centres, shape)
         wanted = centre_map(cells, sizes, one_hot(targets, logits.shape[1]), shape)
         chance = logits.sigmoid()
         missed = (1 - chance) ** 2 * -F.logsigmoid(logits)

@@ -10,7 +10,14 @@ from torchvision.ops import box_iou, complete_box_iou_loss
 
 from blocks.detection.clustering import iou_anchors, shape_iou
 from blocks.detection.heads.anchored import COCO_ANCHORS, OBJECTNESS, PER_CELL, AnchorHead
-from blocks.detection.heads.labels import cell_numbers, centres_and_sizes, corners, may_be_background, one_hot
+from blocks.detection.heads.labels import (
+    cell_numbers,
+    centres_and_sizes,
+    corners,
+    may_be_background,
+    nearest_cells,
+    one_hot,
+)
 from blocks.detection.parts import Pyramid
 from blocks.layers.conv import Conv
 from blocks.layers.darknet import leaky
@@ -65,8 +72,8 @@ class Yolov4Head(AnchorHead):
     def _level_loss(self, slots: Tensor, targets: Targets, positive: Tensor, level: int) -> dict[str, Tensor]:
         shape, stride = slots.shape[1:3], self.strides[level]
         centres, sizes = centres_and_sizes(targets)
-        numbers = cell_numbers(centres / stride, shape)
-        cells = torch.stack([numbers % shape[1], numbers // shape[1]], -1)
+        cells = nearest_cells(centres / stride, shape)
+        numbers = cell_numbers(cells, shape)
         chosen = slots.flatten(1, 2).take_along_dim(numbers[..., None, None], 1)
         boxes, truths = self.boxes(chosen, cells[:, :, None], level), corners(centres, sizes)
         misfit = complete_box_iou_loss(boxes, truths[:, :, None].expand_as(boxes))

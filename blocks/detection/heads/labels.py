@@ -35,11 +35,16 @@ def cell_grid(shape: Sequence[int], device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
 
 
-def cell_numbers(cells: Tensor, shape: Sequence[int]) -> Tensor:
-    """Columns and rows (..., 2) -> (...) indices into a flattened grid; the nearest one for a cell off the grid."""
-    height, width = shape
-    columns, rows = cells.long().unbind(-1)
-    return rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1)
+def nearest_cells(positions: Tensor, shape: Sequence[int]) -> Tensor:
+    """Positions (..., 2), in cells -> the column and row (..., 2) of the cell that holds each, or is nearest to it."""
+    columns, rows = positions.long().unbind(-1)
+    return torch.stack([columns.clamp(0, shape[1] - 1), rows.clamp(0, shape[0] - 1)], -1)
+
+
+def cell_numbers(positions: Tensor, shape: Sequence[int]) -> Tensor:
+    """Positions (..., 2), in cells -> (...) indices of their nearest cells in the flattened grid."""
+    columns, rows = nearest_cells(positions, shape).unbind(-1)
+    return rows * shape[1] + columns
 
 
 def may_be_background(targets: Targets, shape: Sequence[int], stride: float) -> Tensor:

@@ -7,7 +7,14 @@ from torchvision.ops import complete_box_iou_loss
 
 from blocks.detection.clustering import SIDE_RATIO_LIMIT, autoanchor, side_fit
 from blocks.detection.heads.anchored import COCO_ANCHORS, OBJECTNESS, PER_CELL, AnchorHead
-from blocks.detection.heads.labels import cell_numbers, centres_and_sizes, corners, may_be_background, one_hot
+from blocks.detection.heads.labels import (
+    cell_numbers,
+    centres_and_sizes,
+    corners,
+    may_be_background,
+    nearest_cells,
+    one_hot,
+)
 from blocks.detection.parts import Pyramid
 from blocks.network import Targets
 
@@ -38,13 +45,11 @@ class Yolov5Head(AnchorHead):
         """Each box's three cells (B, N, 3, 2), and which of their anchors learn it (B, N, 3 cells, 3 anchors)."""
         centres, sizes = centres_and_sizes(targets)
         position = centres / self.strides[level]
-        last = position.new_tensor([shape[1] - 1, shape[0] - 1])
-        own = position.floor().clamp(min=0).minimum(last)
+        own = nearest_cells(position, shape)
         # A centre in the very middle of its cell has no nearer neighbour on that axis.
         towards = (position - own - 0.5).sign()
-        steps = torch.diag_embed(towards)
-        neighbours = own[:, :, None] + steps
-        usable = (towards != 0) & ((neighbours >= 0) & (neighbours <= last)).all(-1)
+        neighbours = own[:, :, None] + torch.diag_embed(towards).long()
+        usable = (towards != 0) & (neighbours == nearest_cells(neighbours, shape)).all(-1)
         cells = torch.cat([own[:, :, None], neighbours], 2)
         usable = torch.cat([torch.ones_like(usable[..., :1]), usable], 2)
         suited = (side_fit(sizes, self.anchors[level]) > 1 / SIDE_RATIO_LIMIT) & targets.present[..., None]

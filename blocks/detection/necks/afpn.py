@@ -17,7 +17,8 @@ class AFPN(Pyramid):
     """Fuses the two finest levels and then all three, at 1, 2 and 4 × `width` channels. Shapes are kept.
 
     `width` defaults to the published quarter of the finest input, but to no less than 24: a quarter of a mobile
-    backbone would be six channels.
+    backbone would be six channels. Weights start as torch's do. The published ones are about fifty times smaller, and
+    before a batch norm that makes SGD's first steps far too long.
     """
 
     def __init__(self, source: Pyramid, width: int | None = None) -> None:
@@ -30,7 +31,6 @@ class AFPN(Pyramid):
         self.first_round = nn.ModuleList(Fusion(widths[:2], level) for level in range(2))
         self.second_round = nn.ModuleList(Fusion(widths, level) for level in range(3))
         self.exits = nn.ModuleList(Conv(inner, outer) for outer, inner in ends)
-        self.apply(_initialise)
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
         levels = [entry(level) for entry, level in zip(self.entries, features, strict=True)]
@@ -71,10 +71,3 @@ def _resampler(in_channels: int, out_channels: int, doublings: int) -> nn.Module
     if doublings < 0:
         return Conv(in_channels, out_channels, factor, factor, padding=0)
     return nn.Identity()
-
-
-def _initialise(layer: nn.Module) -> None:
-    if isinstance(layer, nn.Conv2d):
-        nn.init.xavier_normal_(layer.weight, gain=0.02)
-    elif isinstance(layer, nn.BatchNorm2d):
-        nn.init.normal_(layer.weight, 1.0, 0.02)
