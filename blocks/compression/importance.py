@@ -1,5 +1,7 @@
 """Which of a trained network's channels matter."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -19,7 +21,7 @@ def importance(network: nn.Module, group: Group) -> Tensor:
     return _strength(norms or makers, group.width) * _strength(readers, group.width)
 
 
-def _strength(layers: list[tuple[nn.Module, Member]], width: int) -> Tensor:
+def _strength(layers: Sequence[tuple[nn.Module, Member]], width: int) -> Tensor:
     """(width,): each channel's share of a layer's squared weights, summed over `layers`."""
     total = torch.zeros(width)
     for layer, member in layers:

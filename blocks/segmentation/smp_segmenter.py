@@ -63,4 +63,5 @@ class SmpSegmenter(Segmenter):
         return self.model(self.normalise(images))[:, 0]
 
     def output_layers(self) -> list[nn.Module]:
-        return [layer for layer in self.model.segmentation_head.modules() if isinstance(layer, nn.Conv2d)][-1:]
+        convolutions = [layer for layer in self.model.segmentation_head.modules() if isinstance(layer, nn.Conv2d)]
+        return [convolutions[-1]]
