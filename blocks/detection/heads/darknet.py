@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torchvision.ops import box_iou, complete_box_iou_loss
+from torchvision.ops import box_iou
 
 from blocks.detection.clustering import iou_anchors, shape_iou
 from blocks.detection.heads.anchored import COCO_ANCHORS, OBJECTNESS, PER_CELL, AnchorHead
@@ -21,6 +21,7 @@ from blocks.detection.heads.labels import (
 from blocks.detection.parts import Pyramid
 from blocks.layers.conv import Conv
 from blocks.layers.darknet import leaky
+from blocks.detection.overlap import ciou_loss
 from blocks.network import Targets
 
 BOX_GAIN = 0.07
@@ -76,7 +77,7 @@ class Yolov4Head(AnchorHead):
         numbers = cell_numbers(cells, shape)
         chosen = slots.flatten(1, 2).take_along_dim(numbers[..., None, None], 1)
         boxes, truths = self.boxes(chosen, cells[:, :, None], level), corners(centres, sizes)
-        misfit = complete_box_iou_loss(boxes, truths[:, :, None].expand_as(boxes))
+        misfit = ciou_loss(boxes, truths[:, :, None].expand_as(boxes))
 
         objectness = slots[..., OBJECTNESS].flatten(1, 2)
         index = numbers[..., None].expand_as(positive)

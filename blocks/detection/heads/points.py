@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
-from torchvision.ops import complete_box_iou_loss
 
 from blocks.detection.heads.task_aligned import assign, pick
+from blocks.detection.overlap import ciou_loss
 from blocks.detection.parts import Head, Pyramid
 from blocks.layers.conv import Conv
 from blocks.network import Targets
@@ -41,10 +41,7 @@ class PointHead(Head):
         counted = self._counted(raw, targets)[..., None] | (wanted > 0)
         class_loss = binary_cross_entropy_with_logits(logits, wanted, counted.float(), reduction="sum")
 
-        chosen = pick(boxes, points)
-        # Padding has no area, and CIoU's aspect term would be 0 / 0 there.
-        truths = torch.where(fit[..., None] > 0, targets.boxes[:, :, None], chosen.detach())
-        box_loss = (complete_box_iou_loss(chosen, truths) * fit).sum()
+        box_loss = (ciou_loss(pick(boxes, points), targets.boxes[:, :, None]) * fit).sum()
         total = fit.sum().clamp(min=1)
         return {"box": BOX_GAIN * box_loss / total, "class": class_loss / total}
 
@@ -54,8 +51,7 @@ class PointHead(Head):
             x, y = _centres(level, stride)
             cells = level.permute(0, 2, 3, 1)
             centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
-            # The floor keeps a box's sides apart in float32 however far a logit falls.
-            reach = softplus(cells[..., :4]) * (2 * stride) + 0.01
+            reach = softplus(cells[..., :4]) * (2 * stride)
             boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1).flatten(1, 2))
             logits.append(cells[..., 4:].flatten(1, 2))
         return torch.cat(boxes, 1), torch.cat(logits, 1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from blocks.detection.overlap import paired_iou
 from blocks.network import Targets
 
 REACH = 2
@@ -20,13 +21,6 @@ class Assignment(NamedTuple):
     """(B, N, K): for each box, indices into all levels' points."""
     fit: Tensor
     """(B, N, K): the score that each should learn; 0 where the point is not the box's."""
-
-
-def paired_iou(first: Tensor, second: Tensor) -> Tensor:
-    """(..., 4) against (..., 4), broadcast. torchvision's `box_iou` gives all pairs, not matched ones."""
-    shared = (first[..., 2:].minimum(second[..., 2:]) - first[..., :2].maximum(second[..., :2])).clamp(min=0).prod(-1)
-    areas = (first[..., 2:] - first[..., :2]).prod(-1) + (second[..., 2:] - second[..., :2]).prod(-1)
-    return shared / (areas - shared + 1e-7)
 
 
 def pick(values: Tensor, points: Tensor) -> Tensor:

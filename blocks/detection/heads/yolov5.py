@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torchvision.ops import complete_box_iou_loss
 
 from blocks.detection.clustering import SIDE_RATIO_LIMIT, autoanchor, side_fit
 from blocks.detection.heads.anchored import COCO_ANCHORS, OBJECTNESS, PER_CELL, AnchorHead
@@ -16,6 +15,7 @@ from blocks.detection.heads.labels import (
     one_hot,
 )
 from blocks.detection.parts import Pyramid
+from blocks.detection.overlap import ciou_loss
 from blocks.network import Targets
 
 BOX_GAIN = 0.05
@@ -66,7 +66,7 @@ class Yolov5Head(AnchorHead):
         chosen = slots.flatten(1, 2).take_along_dim(numbers[..., None, None], 1).unflatten(1, cells.shape[1:3])
         boxes = self.boxes(chosen, cells[..., None, :], level)
         truths = corners(*centres_and_sizes(targets))[:, :, None, None].expand_as(boxes)
-        misfit = complete_box_iou_loss(boxes, truths)
+        misfit = ciou_loss(boxes, truths)
         count = positive.sum().clamp(min=1)
 
         objectness = slots[..., OBJECTNESS].flatten(1, 2)

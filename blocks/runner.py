@@ -1,0 +1,14 @@
+"""A network as a function from numpy to numpy."""
+
+import numpy as np
+import torch
+
+from blocks.network import Network
+
+
+def run_network(network: Network, images: np.ndarray) -> dict[str, np.ndarray]:
+    """(B, H, W, C) uint8 -> decoded outputs. Always in float32, so that validation scores what will be shipped."""
+    device = next(network.parameters()).device
+    with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+        outputs = network(torch.from_numpy(images).to(device).permute(0, 3, 1, 2).float())
+    return {name: output.cpu().numpy() for name, output in outputs.items()}

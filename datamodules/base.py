@@ -1,0 +1,239 @@
+"""The DataModule that all three tasks share."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from datamodules.augment.options import Augment
+from datamodules.augment.pipeline import Augmenter
+from datamodules.batches import Held, Sample, Stack
+from datamodules.cache import THREADS, SampleCache
+from datamodules.card import Card
+from datamodules.errors import InputError
+from datamodules.geometry.scanning import STRIDE, Framing
+from datamodules.loading import EpochSampler, ScoringSet, TrainingSet
+from datamodules.samples import load_boxes
+from datamodules.score_groups import read_score_groups
+from datamodules.sources.classes import class_key
+from datamodules.sources.dataset import LabelledSet, read_set
+from datamodules.sources.options import SourceOptions
+from datamodules.sources.record import Record, Split
+from datamodules.sources.scale import working_side
+from datamodules.sources.scenes import write_demo
+
+log = logging.getLogger("overflight")
+
+
+class TaskDataModule(LightningDataModule):
+    """Reads a folder of labelled images, and gives augmented training batches and untouched validation pictures.
+
+    Args:
+        image_size: The network's input side in pixels, a multiple of 32.
+        augment: How training pictures are varied.
+        batch_size: Training pictures in a step, on each device.
+        cache_gb: The most memory, on one machine, for decoded images. The rest are read from disk each time.
+        num_workers: Loader processes. By default none, unless a GPU trains on more images than the cache holds.
+        score_groups: A CSV file with the columns `image` and `group`. Each group is also scored apart.
+        demo_images: How many scenes are generated when there is no root.
+    """
+
+    task: ClassVar[Literal["nest", "crater", "bridge"]]
+    target: ClassVar[Literal["boxes", "craters"]] = "boxes"
+
+    def __init__(
+        self,
+        image_size: int,
+        augment: Augment,
+        batch_size: int = 16,
+        cache_gb: float = 2.0,
+        num_workers: int | None = None,
+        score_groups: str | None = None,
+        demo_images: int = 400,
+        **source: Any,
+    ) -> None:
+        super().__init__()
+        if image_size < 2 * STRIDE or image_size % STRIDE:
+            raise InputError(
+                f"--data.image_size is {image_size}; give a multiple of 32 from 64 up, such as 320 or 640."
+            )
+        for name, value, least in (
+            ("batch_size", batch_size, 1),
+            ("num_workers", num_workers, 0),
+            ("demo_images", demo_images, 4),
+        ):
+            if value is not None and value < least:
+                raise InputError(f"--data.{name} is {value}; give {least} or more.")
+        self.source = SourceOptions(**source)
+        if self.source.root is not None:
+            self.source = replace(self.source, root=os.fspath(self.source.root))
+        self.image_size, self.augment, self.batch_size = image_size, augment, batch_size
+        self.cache_gb, self.num_workers, self.demo_images = cache_gb, num_workers, demo_images
+        self.score_groups = score_groups
+        self._card: Card | None = None
+        self._known_split: dict[str, str] | None = None
+        self._scoring = False
+        self._caches: dict[Split, SampleCache] = {}
+
+    @property
+    def classes(self) -> list[str]:
+        return self.labelled.classes
+
+    @property
+    def channels(self) -> int:
+        return self.labelled.pixels.channels
+
+    def memory(self) -> dict[str, Any]:
+        """What a checkpoint keeps of its set, in plain values: the options that read it, and its split."""
+        options = asdict(self.source) | {"image_size": self.image_size, "batch_size": self.batch_size}
+        options |= {"augment": asdict(self.augment), "demo_images": self.demo_images, "split_file": None}
+        options |= {"root": None if self.source.root is None else str(self.root)}
+        split = {record.name: record.split for record in self.labelled.records}
+        return {"data": options, "split": split, "image_bytes": self._bytes_of(split)}
+
+    def _bytes_of(self, names: Iterable[str]) -> int:
+        return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())
+
+    def follow(self, card: Card, memory: dict[str, Any], *, scoring: bool = False) -> None:
+        """Reads the set as a trained model saw its own: class order, scaling, framing and, on that set, the split."""
+        own_set = memory["data"]["root"] == (None if self.source.root is None else str(self.root))
+        # A set that was moved is still the model's own: scoring it whole would count the training images.
+        own_set = own_set or self._bytes_of(memory["split"]) == memory["image_bytes"]
+        self._known_split = memory["split"] if own_set and self.source.split_file is None else None
+        self._card, self._scoring = card, scoring
+        self._caches.clear()
+        for derived in "labelled", "framing", "augmenter":
+            vars(self).pop(derived, None)
+
+    @property
+    def follows_model(self) -> bool:
+        return self._card is not None
+
+    @cached_property
+    def root(self) -> Path:
+        if self.source.root is not None:
+            return Path(self.source.root).expanduser().resolve()
+        log.info("No --data.root was given: using %d generated scenes.", self.demo_images)
+        self._demo = tempfile.TemporaryDirectory(prefix="overflight-demo-")
+        write_demo(self.task, Path(self._demo.name), self.demo_images)
+        return Path(self._demo.name)
+
+    @cached_property
+    def labelled(self) -> LabelledSet:
+        source = replace(self.source, root=str(self.root)) if self.source.root is None else self.source
+        labelled = read_set(source, self.target, known_split=self._known_split, scoring=self._scoring)
+        for note in labelled.notes:
+            log.info("%s", note)
+        return labelled if self._card is None else _as_the_model_saw(labelled, self._card)
+
+    @cached_property
+    def framing(self) -> Framing:
+        if self._card is not None and self._card.framing.image_size == self.image_size:
+            return self._card.framing
+        return self.choose_framing()
+
+    @cached_property
+    def groups(self) -> dict[str, set[str]]:
+        """The names of the images in each group that is scored apart."""
+        return read_score_groups(Path(self.score_groups), self.labelled.records) if self.score_groups else {}
+
+    @cached_property
+    def augmenter(self) -> Augmenter:
+        return Augmenter(self.augment, self.framing)
+
+    def choose_framing(self) -> Framing:
+        side = working_side(self.records("train") or self.labelled.records, self.image_size)
+        if side != self.image_size:
+            log.info(
+                "Objects would be too small at %d px: images are resized to %d px and tiled.", self.image_size, side
+            )
+        return Framing(self.image_size, side)
+
+    def load(self, record: Record) -> Sample:
+        return load_boxes(record, self.labelled.pixels, self.framing)
+
+    def records(self, split: Split) -> list[Record]:
+        return [record for record in self.labelled.records if record.split == split]
+
+    def scored_split(self, split: Split) -> Split:
+        """A set with no split of its own, which the model has never seen, is scored whole."""
+        if self._scoring and not self.labelled.split_given and not self._known_split:
+            return "val"
+        if not self.records(split):
+            fix = "Run `validate`, give another --data.root, or train with --data.test_fraction 0.1."
+            raise InputError(f"{self.root} has no {split} split. {fix if split == 'test' else ''}")
+        return split
+
+    def samples(self, split: Split) -> SampleCache:
+        if split not in self._caches:
+            sharers = self.trainer.num_devices if self.trainer else 1
+            room = self.cache_gb * 1e9 / sharers - sum(cache.nbytes for cache in self._caches.values())
+            self.framing  # noqa: B018  (settled before the loading threads ask for it)
+            self._caches[split] = SampleCache(self.records(split), self.load, room)
+        return self._caches[split]
+
+    def training_sizes(self) -> np.ndarray:
+        """(N, 2): widths and heights of the training boxes at the working scale."""
+        side = self.framing.long_side
+        sizes = [
+            (record.boxes[:, 2:] - record.boxes[:, :2])[~record.ignored]
+            * (side / max(record.width, record.height) if side else 1)
+            for record in self.records("train")
+        ]
+        return np.concatenate(sizes)
+
+    def sampler(self) -> EpochSampler:
+        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        seed = getattr(self.trainer.lightning_module, "seed", 0) if self.trainer else 0
+        return EpochSampler(self.records("train"), self.framing, self.batch_size, seed, rank, ranks)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        cache = self.samples("train")
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = self.num_workers if self.num_workers is not None else THREADS // 2 * (on_gpu and not cache.complete)
+        return DataLoader(
+            TrainingSet(cache, self.image_size, self.augment.focus_p),
+            self.batch_size,
+            sampler=self.sampler(),
+            collate_fn=Stack,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=on_gpu,
+            generator=torch.Generator(),  # or making an iterator would move the random state that augmentation uses
+        )
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._scoring_loader("val")
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return self._scoring_loader("test")
+
+    def _scoring_loader(self, split: Split) -> DataLoader[Any]:
+        pictures = ScoringSet(self.samples(self.scored_split(split)))
+        return DataLoader(pictures, self.batch_size, collate_fn=Held, generator=torch.Generator())
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if not isinstance(batch, Stack):
+            return batch
+        return self.augmenter(batch, getattr(self.trainer.lightning_module, "progress", 0.0) if self.trainer else 0.0)
+
+
+def _as_the_model_saw(labelled: LabelledSet, card: Card) -> LabelledSet:
+    known = {class_key(name): index for index, name in enumerate(card.classes)}
+    if unknown := [name for name in labelled.classes if class_key(name) not in known]:
+        raise InputError(
+            f"The set has the classes {unknown}, but the model knows only {card.classes}.\n"
+            "Leave them out with --data.classes, or train for them with `fit --init_from`."
+        )
+    order = np.array([known[class_key(name)] for name in labelled.classes], np.int64)
+    records = [replace(record, labels=order[record.labels]) for record in labelled.records]
+    return replace(labelled, records=records, classes=card.classes, pixels=card.pixels)

@@ -1,0 +1,36 @@
+"""Satellite and aerial images, with boxes of any number of classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.augment.options import Augment
+from datamodules.base import TaskDataModule
+
+
+@dataclass(frozen=True)
+class BridgeAugment(Augment):
+    """A view from above has no up, and may lie under cloud."""
+
+    vertical_flip_p: float = 0.5
+    transpose_p: float = 0.5
+    cloud_p: float = 0.25
+
+
+class BridgeDataModule(TaskDataModule):
+    """Labelled views from above.
+
+    Args:
+        root: The folder of labelled images. Without one, scenes are generated.
+    """
+
+    task = "bridge"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        image_size: int = 416,
+        augment: BridgeAugment = BridgeAugment(),
+        **options: Any,
+    ) -> None:
+        super().__init__(image_size=image_size, augment=augment, root=root, **options)

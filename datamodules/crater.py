@@ -1,0 +1,48 @@
+"""Tiles of the Moon, with masks or outlines of craters."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.augment.options import Augment
+from datamodules.base import TaskDataModule
+from datamodules.batches import Sample
+from datamodules.geometry.scanning import Framing
+from datamodules.samples import load_craters
+from datamodules.sources.record import Record
+
+
+@dataclass(frozen=True)
+class CraterAugment(Augment):
+    """The Sun may stand on any side."""
+
+    vertical_flip_p: float = 0.5
+    transpose_p: float = 0.5
+    zoom: float = 0.25
+    shift: float = 0.05
+
+
+class CraterDataModule(TaskDataModule):
+    """Labelled tiles, kept at their own resolution: one larger than the input is tiled, not shrunk.
+
+    Args:
+        root: The folder of labelled images. Without one, scenes are generated.
+    """
+
+    task = "crater"
+    target = "craters"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        image_size: int = 416,
+        augment: CraterAugment = CraterAugment(),
+        **options: Any,
+    ) -> None:
+        super().__init__(image_size=image_size, augment=augment, root=root, **options)
+
+    def choose_framing(self) -> Framing:
+        return Framing(self.image_size, None, whole_objects=True)
+
+    def load(self, record: Record) -> Sample:
+        return load_craters(record, self.labelled.pixels, self.framing)

@@ -1,0 +1,54 @@
+"""Many overlapping candidates to one box an object."""
+
+import numpy as np
+
+from datamodules.geometry.boxes import iou
+
+VOTE_IOU = 0.6
+
+
+def neighbours(boxes: np.ndarray, labels: np.ndarray, reach: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """Index pairs (lower, higher) of one class in which a box starts within `reach` of the other's width.
+
+    A sweep along x, so that the work follows the overlaps and not the square of the count.
+    """
+    if not len(boxes):
+        return np.zeros(0, int), np.zeros(0, int)
+    starts = boxes[:, 0] + labels * (float(np.ptp(boxes[:, ::2])) + 1)
+    order = starts.argsort()
+    ends = np.searchsorted(starts[order], (starts + reach * (boxes[:, 2] - boxes[:, 0]))[order])
+    counts = np.maximum(ends - np.arange(1, len(order) + 1), 0)
+    first = np.repeat(np.arange(len(order)), counts)
+    second = first + 1 + np.arange(len(first)) - np.repeat(counts.cumsum() - counts, counts)
+    tops, bottoms = boxes[order, 1], boxes[order, 3]
+    level = (tops[first] < bottoms[second]) & (tops[second] < bottoms[first])
+    first, second = order[first[level]], order[second[level]]
+    return np.minimum(first, second), np.maximum(first, second)
+
+
+def survivors(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
+    """Greedy suppression, as a mask: a box stays unless one that stays beats it. No cycle may join the pairs."""
+    kept = np.ones(count, bool)
+    while True:
+        settled = np.ones(count, bool)
+        settled[losers[kept[winners]]] = False
+        if np.array_equal(settled, kept):
+            return kept
+        kept = settled
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+    """Non-maximum suppression by class, of candidates sorted by falling score. Gives the kept indices and boxes.
+
+    A kept box is the score-weighted mean of the candidates that agree with it, which is tighter than any one.
+    """
+    # Two boxes cannot reach an IoU of t unless one starts within 1 − t of the other's width.
+    better, worse = neighbours(boxes, labels, 1 - min(limit, VOTE_IOU))
+    overlap = iou(boxes[better], boxes[worse])
+    kept = np.flatnonzero(survivors(len(boxes), better[overlap > limit], worse[overlap > limit]))
+    agrees = overlap > max(limit, VOTE_IOU)
+    weights = scores.astype(np.float64) ** 2
+    ballots = np.column_stack([boxes * weights[:, None], weights])
+    totals = ballots.copy()
+    np.add.at(totals, better[agrees], ballots[worse[agrees]])
+    return kept, (totals[kept, :4] / totals[kept, 4:]).astype(np.float32)

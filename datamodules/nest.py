@@ -1,0 +1,37 @@
+"""Photos of towers and lines, with boxes around nests."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datamodules.augment.options import Augment
+from datamodules.base import TaskDataModule
+
+
+@dataclass(frozen=True)
+class NestAugment(Augment):
+    """Photos have an up, and struts cross the nests in them."""
+
+    crop: float = 0.8
+    last_crop: float = 0.8
+    occlusion_p: float = 0.2
+    erasing_p: float = 0.1
+
+
+class NestDataModule(TaskDataModule):
+    """Labelled photos of nests.
+
+    Args:
+        root: The folder of labelled images. Without one, scenes are generated.
+    """
+
+    task = "nest"
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        image_size: int = 320,
+        augment: NestAugment = NestAugment(),
+        **options: Any,
+    ) -> None:
+        super().__init__(image_size=image_size, augment=augment, root=root, **options)

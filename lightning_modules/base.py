@@ -1,0 +1,224 @@
+"""The LightningModule that all three tasks share: a trained network, its scores and its card."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+
+from blocks.build import build_network
+from blocks.runner import run_network
+from datamodules.base import TaskDataModule
+from datamodules.batches import Held
+from datamodules.card import Card
+from datamodules.errors import InputError
+from datamodules.geometry.scanning import Framing, scan
+from datamodules.sources.classes import class_key
+from datamodules.sources.images import PixelRule
+from lightning_modules.checkpoint import FORMAT, KEY, network_weights, read_checkpoint
+from lightning_modules.recipe import Recipe
+from lightning_modules.scoring.evaluation import Evaluation, evaluate, with_chosen_thresholds
+from lightning_modules.scoring.matching import Outcome, judge
+from lightning_modules.training import TrainingModule
+
+log = logging.getLogger("overflight")
+
+
+class TaskModule(TrainingModule):
+    """Trains a network, and scores it exactly as a `Predictor` will run it.
+
+    Args:
+        monitor: The score that picks the best checkpoint.
+        min_recall: Choose the highest threshold that reaches this recall on validation, and not the best F1.
+        suppression_iou: Of two boxes of a class that overlap by more than this, the weaker goes.
+        compression: The shape that pruning left. It comes from a checkpoint.
+    """
+
+    task: ClassVar[str]
+    score_names: ClassVar[Sequence[str]]
+
+    def __init__(
+        self,
+        blueprint: dict[str, Any],
+        arguments: dict[str, Any],
+        monitor: str,
+        min_recall: float | None = None,
+        suppression_iou: float = 0.55,
+        compression: dict[str, Any] | None = None,
+        **recipe: Any,
+    ) -> None:
+        """`blueprint` goes to `build_network`; `arguments` are the subclass's own, with `classes` and `channels`."""
+        if monitor not in self.score_names:
+            raise InputError(f"--model.monitor is {monitor!r}; choose from {', '.join(self.score_names)}.")
+        for name, value in ("min_recall", min_recall), ("suppression_iou", suppression_iou):
+            if value is not None and not 0 < value <= 1:
+                raise InputError(f"--model.{name} is {value}; give a value above 0 and at most 1.")
+        updates = Recipe(**recipe)
+        super().__init__(build_network(**blueprint, compression=compression), updates)
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        own = {"monitor": monitor, "min_recall": min_recall, "suppression_iou": suppression_iou}
+        self.save_hyperparameters(arguments | own | {"compression": compression} | asdict(updates))
+        self.blueprint, self.monitor, self.min_recall = blueprint, monitor, min_recall
+        self.channels: int = arguments["channels"]
+        size = blueprint["image_size"]
+        classes = list(arguments.get("classes", [self.task]))
+        self.card = Card(self.task, classes, PixelRule(self.channels), Framing(size, size), suppression_iou)
+        self.is_trained = False
+        self.evaluation: Evaluation | None = None
+        """Of the latest validation or test."""
+        self._outcomes: dict[int, Outcome] = {}
+        self._finds_objects = True
+        self._threshold_recall = min_recall
+        self._data_memory: dict[str, Any] = {"data": {}, "split": {}, "image_bytes": 0}
+        self._fitted_on: TaskDataModule | None = None
+
+    @classmethod
+    def from_weights(cls, path: str | os.PathLike[str], **changes: Any) -> Self:
+        """A module to fine-tune: the checkpoint's network and options, with `changes` such as other `classes`."""
+        module = cls(**read_checkpoint(path, cls.task)["hyper_parameters"] | changes)
+        module.load_weights(path)
+        return module
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """Lightning's, except that it never runs code from the file."""
+        return super().load_from_checkpoint(checkpoint_path, *args, **{"weights_only": True} | kwargs)
+
+    def load_weights(self, path: str | os.PathLike[str]) -> None:
+        """Takes a checkpoint's weights. Where its classes differ, the output layers stay new."""
+        checkpoint = read_checkpoint(path)
+        weights, own = network_weights(checkpoint), self.network.state_dict()
+        if _keys(checkpoint[KEY]["card"]["classes"]) != _keys(self.card.classes):
+            log.info("The classes differ from those of %s: the output layers start afresh.", path)
+            outputs = self.network.output_layers()
+            prefixes = tuple(f"{name}." for name, layer in self.network.named_modules() if layer in outputs)
+            weights |= {name: tensor for name, tensor in own.items() if name.startswith(prefixes)}
+        if {name: tensor.shape for name, tensor in weights.items()} != {
+            name: tensor.shape for name, tensor in own.items()
+        }:
+            raise InputError(
+                f"The weights in {path} do not fit this network. They are of {checkpoint[KEY]['network']}.\n"
+                "Leave out the --model options that change the network's shape, and use images with as many channels."
+            )
+        self.network.load_state_dict(weights)
+        self.is_trained = True
+
+    @property
+    def compression(self) -> dict[str, Any] | None:
+        return self.hparams["compression"]
+
+    def reshaped(self, record: dict[str, Any], fresh: bool) -> None:
+        """Notes that the network was pruned in place, and whether its weights were drawn anew."""
+        self.hparams["compression"] = record
+        self.is_trained &= not fresh
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def data(self) -> TaskDataModule:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, TaskDataModule):
+            raise InputError(f"{type(self).__name__} needs its DataModule: call trainer.fit(model, datamodule).")
+        return data
+
+    def setup(self, stage: str) -> None:
+        data = self.data
+        if stage != "fit" and self._data_memory["data"] and data is not self._fitted_on and not data.follows_model:
+            data.follow(self.card, self._data_memory, scoring=True)
+        if _keys(data.classes) != _keys(self.card.classes) or data.channels != self.channels:
+            raise InputError(
+                f"The set has the classes {data.classes} in {data.channels}-channel images, but the module was built "
+                f"for {self.card.classes} in {self.channels}.\nBuild it with {type(self).__name__}.for_data(datamodule)."
+            )
+        self.card = replace(self.card, pixels=data.labelled.pixels, framing=data.framing)
+        data.groups  # noqa: B018  (a wrong file is refused now, not after training)
+        if stage == "fit":
+            self._data_memory, self._fitted_on = data.memory(), data
+
+    @classmethod
+    def for_data(cls, data: TaskDataModule, **options: Any) -> Self:
+        """A module for the set's classes, channels and input size."""
+        return cls(**cls.data_arguments(data) | options)
+
+    @classmethod
+    def data_arguments(cls, data: TaskDataModule) -> dict[str, Any]:
+        return {"channels": data.channels, "image_size": data.image_size}
+
+    def validation_step(self, batch: Held, batch_idx: int) -> None:
+        samples = list(batch.samples.values())
+        results = scan(self._run, samples, self.card.framing, self.card.suppression_iou)
+        self._outcomes |= dict(zip(batch.samples, map(judge, samples, results), strict=True))
+
+    test_step = validation_step
+
+    def _run(self, images: np.ndarray) -> dict[str, np.ndarray]:
+        outputs = run_network(self.network, images)
+        self._finds_objects = "boxes" in outputs
+        return outputs
+
+    def on_validation_start(self) -> None:
+        self._outcomes = {}
+        self.refuse_if_diverged()
+
+    on_test_start = on_validation_start
+
+    def on_validation_epoch_end(self) -> None:
+        outcomes = self._gathered_outcomes()
+        fitting = self.trainer.state.fn == "fit"
+        if self.trainer.sanity_checking:
+            return
+        if fitting or self.min_recall != self._threshold_recall:
+            self.card, self._threshold_recall = (
+                with_chosen_thresholds(self.card, outcomes, self.min_recall),
+                self.min_recall,
+            )
+        scores = self._score("val", outcomes)
+        if fitting:
+            self.is_trained = True
+            self.plateau.observe(scores[self.monitor], self.current_epoch, self.recipe.plateau_epochs)
+
+    def on_test_epoch_end(self) -> None:
+        self._score("test", self._gathered_outcomes())
+
+    def _gathered_outcomes(self) -> list[Outcome]:
+        """Each image once, though the sampler repeats some to even out the ranks."""
+        shares: list[Any] = [self._outcomes] * self.trainer.world_size
+        if len(shares) > 1:
+            torch.distributed.all_gather_object(shares, self._outcomes)
+        outcomes = {index: outcome for share in shares for index, outcome in share.items()}
+        return [outcomes[index] for index in sorted(outcomes)]
+
+    def _score(self, split: str, outcomes: list[Outcome]) -> dict[str, float]:
+        self.evaluation = evaluate(self.card, outcomes, self._finds_objects, self.data.groups)
+        scores = self.evaluation.scores
+        if self.monitor not in scores:
+            raise InputError(f"This network has no {self.monitor}; set --model.monitor to one of {', '.join(scores)}.")
+        self.log_dict({f"{split}/{name}": score for name, score in scores.items()}, sync_dist=True, reduce_fx="max")
+        return scores
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.refuse_if_diverged()
+        # The checkpoint has every weight, so opening it must fetch none.
+        checkpoint["hyper_parameters"] = dict(self.hparams) | {"pretrained": False}
+        checkpoint[KEY] = self._data_memory | {
+            "format": FORMAT,
+            "network": self.blueprint | {"pretrained": False, "compression": self.compression},
+            "card": self.card.as_plain(),
+            "schedule": self.schedule_state(),
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stored = checkpoint[KEY]
+        card = replace(Card.from_plain(stored["card"]), suppression_iou=self.card.suppression_iou)
+        # Under a Trainer, `setup` has already framed the data, perhaps at another size that the user asked for.
+        self.card = card if self._trainer is None else replace(card, framing=self.card.framing)
+        self.is_trained, self._threshold_recall = True, checkpoint["hyper_parameters"]["min_recall"]
+        if not self._data_memory["data"]:
+            self._data_memory = {name: stored[name] for name in self._data_memory}
+        self.load_schedule_state(stored["schedule"])
+
+
+def _keys(classes: Sequence[str]) -> list[str]:
+    return [class_key(name) for name in classes]

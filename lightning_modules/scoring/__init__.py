@@ -1,0 +1,1 @@
+"""From what was found and what was labelled to scores and thresholds."""

@@ -1,0 +1,64 @@
+"""COCO's average precision, by torchmetrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torchmetrics.detection import MeanAveragePrecision
+
+from lightning_modules.scoring.matching import Outcome
+
+SIZES = "small", "medium", "large"
+"""COCO's: under 32², up to 96², and over, in the source's pixels."""
+
+
+@dataclass
+class AveragePrecision:
+    """A class or a size with no labelled object has no entry."""
+
+    overall: dict[str, float]
+    by_class: dict[int, dict[str, float]]
+    by_size: dict[str, dict[str, float]]
+
+
+def average_precision(outcomes: Sequence[Outcome]) -> AveragePrecision:
+    most = max(len(outcome.found.scores) for outcome in outcomes)
+    if not most or not any(len(outcome.truths.boxes) for outcome in outcomes):
+        return AveragePrecision(_means(np.zeros((10, 1))), {}, {})
+    # The default cap of 100 findings would count a crowded image's objects as missed, and only this backend is right
+    # above it. Outcomes are already gathered from all ranks.
+    metric = MeanAveragePrecision(
+        max_detection_thresholds=[1, 10, max(most, 100)],
+        backend="faster_coco_eval",
+        extended_summary=True,
+        sync_on_compute=False,
+    )
+    metric.warn_on_many_detections = False
+    metric.update(
+        [_tensors(boxes=each.found.boxes, scores=each.found.scores, labels=each.found.labels) for each in outcomes],
+        [
+            _tensors(boxes=each.truths.boxes, labels=each.truths.labels, iscrowd=each.truths.ignored.astype(np.int64))
+            for each in outcomes
+        ],
+    )
+    result = metric.compute()
+    # (IoU, recall, class, size), −1 where nothing is labelled.
+    precision = result["precision"][..., -1].numpy()
+    classes = enumerate(result["classes"].reshape(-1).tolist())
+    by_class = {label: precision[:, :, index, 0] for index, label in classes}
+    by_size = {size: precision[..., index] for index, size in enumerate(SIZES, start=1)}
+    return AveragePrecision(
+        _means(precision[..., 0]),
+        {label: _means(values) for label, values in by_class.items() if values.max() >= 0},
+        {size: _means(values) for size, values in by_size.items() if values.max() >= 0},
+    )
+
+
+def _tensors(**arrays: np.ndarray) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def _means(precision: np.ndarray) -> dict[str, float]:
+    parts = {"ap50": precision[0], "ap75": precision[5], "ap": precision}
+    return {name: float(values[values >= 0].mean()) if values.max() >= 0 else 0.0 for name, values in parts.items()}
