@@ -1,14 +1,12 @@
 """The page that `check --report` writes: drawn labels, object sizes, copies and problems, in one file."""
 
-import base64
-import io
-from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
-from PIL import Image, ImageFilter
 
+from callbacks.report.page import render
+from callbacks.report.shots import AMBER, BLUE, Shot, Tint, label_marks, shoot
 from datamodules.sources.dataset import LabelledSet
 from datamodules.sources.images import read_record
 from datamodules.sources.masks import read_mask
@@ -25,26 +23,22 @@ _SIZE_STEPS = (0, 4, 8, 16, 32, 64, 128, 256)
 
 
 def render_page(found: LabelledSet, root: str, image_size: int, craters: bool) -> str:
-    template = files("experiments.commands").joinpath("check.html").read_text(encoding="utf-8")
     by_name = {record.name: record for record in found.records}
     copies = [sorted((by_name[name] for name in names), key=lambda record: record.split) for names in found.copies]
     copies.sort(key=lambda records: not _leaks(records))
-    return (
-        Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-        .from_string(template)
-        .render(
-            found=found,
-            root=root,
-            image_size=image_size,
-            craters=craters,
-            table=count_table(found) if found.records else [],
-            sizes=_size_bars(found.records, image_size),
-            samples=[(record, _picture(record, found, _SAMPLE_SIDE, craters)) for record in _samples(found.records)],
-            copies=[
-                (_leaks(records), [(record, _picture(record, found, _COPY_SIDE)) for record in _both_ends(records)])
-                for records in copies[:_COPY_SETS]
-            ],
-        )
+    return render(
+        Path(__file__).with_name("check.html"),
+        found=found,
+        root=root,
+        image_size=image_size,
+        craters=craters,
+        table=count_table(found) if found.records else [],
+        sizes=_size_bars(found.records, image_size),
+        samples=[_labelled(record, found, craters) for record in _samples(found.records)],
+        copies=[
+            (_leaks(records), [_thumbnail(record, found) for record in _both_ends(records)])
+            for records in copies[:_COPY_SETS]
+        ],
     )
 
 
@@ -78,15 +72,17 @@ def _size_bars(records: list[Record], image_size: int) -> list[tuple[str, int, b
     ]
 
 
-def _picture(record: Record, found: LabelledSet, side: int, with_mask: bool = False) -> str:
-    pixels = read_record(record, found.pixels, side).pixels
-    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]).convert("RGB")
-    if with_mask:
-        mask = np.asarray(Image.fromarray(read_mask(record)).resize(image.size, Image.Resampling.NEAREST))
-        inside = np.asarray(Image.fromarray(mask == 1).convert("L").filter(ImageFilter.MinFilter(3))) > 0
-        opacity = np.where(inside, 40, 220) * (mask == 1)
-        image.paste((255, 190, 40), mask=Image.fromarray(opacity.astype(np.uint8)))
-        image.paste((90, 140, 255), mask=Image.fromarray((mask == IGNORE) * np.uint8(110)))
-    encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=82)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+def _labelled(record: Record, found: LabelledSet, craters: bool) -> Shot:
+    pixels, size = read_record(record, found.pixels, _SAMPLE_SIDE).pixels, (record.width, record.height)
+    note = f"{record.width}×{record.height} · {record.split}"
+    if craters:
+        mask = read_mask(record)
+        return shoot(
+            pixels, name=record.name, note=note, tints=[Tint(mask == 1, AMBER), Tint(mask == IGNORE, BLUE, 110)]
+        )
+    marks = label_marks(record.boxes, record.labels, record.ignored, found.classes)
+    return shoot(pixels, size, marks, name=record.name, note=note)
+
+
+def _thumbnail(record: Record, found: LabelledSet) -> Shot:
+    return shoot(read_record(record, found.pixels, _COPY_SIDE).pixels, name=record.name, note=record.split)

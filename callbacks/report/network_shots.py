@@ -1,0 +1,108 @@
+"""The pictures of a run's report that run the network: heat maps, crater overlays and feature maps."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from blocks.compression.redundancy import feature_maps
+from blocks.detection.heat import heat_map
+from blocks.network import Network
+from blocks.runner import run_network
+from callbacks.report.marks import mask_tints, outcome_marks
+from callbacks.report.shots import Mark, Shot, as_image, shoot
+from datamodules.batches import Sample
+from datamodules.cache import SampleCache
+from datamodules.geometry.scanning import FILL, STRIDE, padded_side, scan
+from datamodules.loading import TrainingSet
+from lightning_modules.scoring.evaluation import Evaluation
+from lightning_modules.scoring.matching import judge
+
+HEAT_MAPS, OVERLAYS, MOST_MAPS = 4, 4, 48
+REDUNDANT = 0.9
+"""The correlation from which a map counts as a copy of another."""
+HEAT_COLOURS = np.array([(20, 10, 80), (140, 30, 130), (240, 70, 50), (255, 180, 30), (255, 255, 170)])
+
+
+class Layer(NamedTuple):
+    name: str
+    total: int
+    redundant: int
+    maps: list[tuple[Shot, bool]]
+    """The first few, each with whether it is redundant."""
+
+
+def heat_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -> list[Shot]:
+    shots = []
+    for view in _views(samples, _typical(evaluation, HEAT_MAPS), evaluation):
+        width, height = view.size
+        heat = heat_map(network, _as_input(view, network))[0, :height, :width].cpu().numpy()
+        ramp = [np.interp(np.arange(256), np.linspace(0, 255, len(HEAT_COLOURS)), part) for part in HEAT_COLOURS.T]
+        colours = np.stack(ramp, -1).astype(np.float32)[(heat * 255).astype(np.uint8)]
+        opacity = 0.25 + 0.45 * heat[..., None]
+        blend = np.asarray(as_image(view.pixels)) * (1 - opacity) + colours * opacity
+        marks = [Mark(box, "label") for box in view.objects.boxes]
+        shots.append(shoot(blend.astype(np.uint8), marks=marks, name=view.record.name))
+    return shots
+
+
+def crater_overlays(network: Network, samples: SampleCache, evaluation: Evaluation) -> list[Shot]:
+    """Typical tiles, then those with the most wrong pixels. Each shows its mask and, if there are any, its circles."""
+    card, level = evaluation.card, round(evaluation.card.mask_threshold * 256)
+    counts = np.array([outcome.pixel_counts for outcome in evaluation.outcomes])
+    worst = np.argsort(-counts[:, 0, level:].sum(1) - counts[:, 1, :level].sum(1))[: OVERLAYS // 2].tolist()
+    chosen = list(dict.fromkeys(_typical(evaluation, OVERLAYS // 2) + worst))
+    views, shots = _views(samples, chosen, evaluation), []
+    results = scan(partial(run_network, network), views, card.framing, card.suppression_iou, card.threshold)
+    for index, view, found in zip(chosen, views, results, strict=True):
+        assert view.mask is not None and found.mask is not None
+        name, note = view.record.name, "Mask, among the worst" if index in worst else "Mask"
+        shots.append(shoot(view.pixels, tints=mask_tints(view.mask, found.mask, card), name=name, note=note))
+        if evaluation.objects is not None:
+            shots.append(shoot(view.pixels, marks=outcome_marks(judge(view, found), card), name=name, note="Craters"))
+    return shots
+
+
+def layer_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -> Layer:
+    [view] = _views(samples, _typical(evaluation, 1), evaluation)
+    # Padding would be alike in every map, and make them all look like copies.
+    width, height = (side // STRIDE * STRIDE or side for side in view.size)
+    layer = feature_maps(network, _as_input(replace(view, pixels=view.pixels[:height, :width]), network))
+    own = torch.arange(len(layer.maps))
+    # Of two maps that are each other's twin, one is needed.
+    needed = (layer.twins[layer.twins] == own) & (own < layer.twins)
+    redundant = ((layer.correlations.abs() >= REDUNDANT) & ~needed).tolist()
+    maps = []
+    for index, values in enumerate(layer.maps[:MOST_MAPS].numpy()):
+        low, high = np.percentile(values, (1, 99))
+        grey = (255 * ((values - low) / max(high - low, 1e-9)).clip(0, 1)).astype(np.uint8)
+        note = (
+            f"{index} ≈ {'−' * int(layer.correlations[index] < 0)}{layer.twins[index]}"
+            if redundant[index]
+            else str(index)
+        )
+        maps.append((shoot(grey[..., None], note=note, side=128), redundant[index]))
+    return Layer(layer.layer, len(own), sum(redundant), maps)
+
+
+def _typical(evaluation: Evaluation, count: int) -> list[int]:
+    """Images spread evenly through those that have objects."""
+    outcomes = evaluation.outcomes
+    pool = [index for index, outcome in enumerate(outcomes) if outcome.record.has_objects] or range(len(outcomes))
+    return list(dict.fromkeys(pool[(2 * step + 1) * len(pool) // (2 * count)] for step in range(count)))
+
+
+def _views(samples: SampleCache, indices: list[int], evaluation: Evaluation) -> list[Sample]:
+    """Of a scene larger than the input, a window near an object. Each view is its own source image."""
+    windows = TrainingSet(samples, evaluation.card.framing.image_size, 1.0).__getitems__([(i, 0) for i in indices])
+    return [replace(each, record=replace(each.record, width=each.size[0], height=each.size[1])) for each in windows]
+
+
+def _as_input(view: Sample, network: Network) -> Tensor:
+    image = torch.tensor(view.pixels).permute(2, 0, 1)[None].to(next(network.parameters()))
+    width, height = view.size
+    return pad(image, (0, padded_side(width) - width, 0, padded_side(height) - height), value=FILL)
