@@ -27,6 +27,9 @@ class Targets:
 class Network(nn.Module, ABC):
     """Takes (B, C, H, W) float images from 0 to 255, with H and W multiples of 32, and normalises them itself."""
 
+    finds_objects = False
+    """It gives boxes, and not only a mask."""
+
     @abstractmethod
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """Decoded float32 outputs, before any threshold or suppression.

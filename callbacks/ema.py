@@ -1,6 +1,7 @@
 """An exponential moving average of the weights."""
 
 import math
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -47,6 +48,8 @@ class EMA(Callback):
         for name, trained in (self._resumed or {}).items():
             self._live[name].copy_(trained)
         self._resumed = None
+        # Not `on_save_checkpoint`, which Lightning skips when it saves weights only.
+        self._hook = pl_module.register_state_dict_post_hook(partial(self._give_average))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if self._live and trainer.global_step > self._step:
@@ -62,8 +65,15 @@ class EMA(Callback):
         self._swap()
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
-        self._swap()
+        if self._live:
+            self._swap()
+            self._hook.remove()
         self._live = {}
+
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        if self._swapped:
+            self._swap()
+        self.on_train_end()
 
     def _swap(self) -> None:
         self._swapped = not self._swapped
@@ -78,6 +88,6 @@ class EMA(Callback):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._resumed = state_dict["trained"]
 
-    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        if self._live and not self._swapped:
-            checkpoint["state_dict"] = checkpoint["state_dict"] | self._spare
+    def _give_average(self, module: Any, state: dict[str, Tensor], prefix: str, metadata: Any) -> None:
+        if not self._swapped:
+            state.update({prefix + name: average for name, average in self._spare.items()})

@@ -81,7 +81,7 @@ class TaskDataModule(LightningDataModule):
         self.score_groups = score_groups
         self._card: Card | None = None
         self._known_split: dict[str, str] | None = None
-        self._scoring = False
+        self._scoring = self._tuning = False
         self._caches: dict[Split, SampleCache] = {}
 
     @property
@@ -103,13 +103,16 @@ class TaskDataModule(LightningDataModule):
     def _bytes_of(self, names: Iterable[str]) -> int:
         return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())
 
-    def follow(self, card: Card, memory: dict[str, Any], *, scoring: bool = False) -> None:
-        """Reads the set as a trained model saw its own: class order, scaling, framing and, on that set, the split."""
+    def follow(self, card: Card, memory: dict[str, Any], *, scoring: bool = False, tuning: bool = False) -> None:
+        """Reads the set as a trained model saw its own: class order, scaling, framing and, on that set, the split.
+
+        For `tuning` it keeps its own classes and scale, and takes only the channel count and the split.
+        """
         own_set = memory["data"]["root"] == (None if self.source.root is None else str(self.root))
         # A set that was moved is still the model's own: scoring it whole would count the training images.
         own_set = own_set or self._bytes_of(memory["split"]) == memory["image_bytes"]
         self._known_split = memory["split"] if own_set and self.source.split_file is None else None
-        self._card, self._scoring = card, scoring
+        self._card, self._scoring, self._tuning = card, scoring, tuning
         self._caches.clear()
         for derived in "labelled", "framing", "augmenter":
             vars(self).pop(derived, None)
@@ -133,11 +136,13 @@ class TaskDataModule(LightningDataModule):
         labelled = read_set(source, self.target, known_split=self._known_split, scoring=self._scoring)
         for note in labelled.notes:
             log.info("%s", note)
+        if self._card is not None and self._tuning:
+            return replace(labelled, pixels=replace(labelled.pixels, channels=self._card.pixels.channels))
         return labelled if self._card is None else _as_the_model_saw(labelled, self._card)
 
     @cached_property
     def framing(self) -> Framing:
-        if self._card is not None and self._card.framing.image_size == self.image_size:
+        if self._card is not None and not self._tuning and self._card.framing.image_size == self.image_size:
             return self._card.framing
         return self.choose_framing()
 

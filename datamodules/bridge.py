@@ -14,7 +14,9 @@ class BridgeAugment(Augment):
 
     vertical_flip_p: float = 0.5
     transpose_p: float = 0.5
-    cloud_p: float = 0.25
+    cloud_p: float = 0.4
+    cloud_opacity: float = 1.0
+    focus_p: float = 0.8
 
 
 class BridgeDataModule(TaskDataModule):

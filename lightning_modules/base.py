@@ -6,22 +6,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
 
 from blocks.build import build_network
-from blocks.runner import run_network
+from blocks.freezing import has_published_backbone
 from datamodules.base import TaskDataModule
 from datamodules.batches import Held
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Framing, scan
+from datamodules.geometry.scanning import Framing
 from datamodules.sources.classes import class_key
 from datamodules.sources.images import PixelRule
+from datamodules.sources.record import Split
 from lightning_modules.checkpoint import FORMAT, KEY, network_weights, read_checkpoint
 from lightning_modules.recipe import Recipe
 from lightning_modules.scoring.evaluation import Evaluation, evaluate, with_chosen_thresholds
-from lightning_modules.scoring.matching import Outcome, judge
+from lightning_modules.scoring.matching import Outcome
+from lightning_modules.scoring.running import outcomes_of
 from lightning_modules.training import TrainingModule
 
 log = logging.getLogger("overflight")
@@ -56,8 +57,9 @@ class TaskModule(TrainingModule):
         for name, value in ("min_recall", min_recall), ("suppression_iou", suppression_iou):
             if value is not None and not 0 < value <= 1:
                 raise InputError(f"--model.{name} is {value}; give a value above 0 and at most 1.")
-        updates = Recipe(**recipe)
-        super().__init__(build_network(**blueprint, compression=compression), updates)
+        network = build_network(**blueprint, compression=compression)
+        updates = Recipe(**recipe).for_backbone(has_published_backbone(network))
+        super().__init__(network, updates)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         own = {"monitor": monitor, "min_recall": min_recall, "suppression_iou": suppression_iou}
         self.save_hyperparameters(arguments | own | {"compression": compression} | asdict(updates))
@@ -70,7 +72,6 @@ class TaskModule(TrainingModule):
         self.evaluation: Evaluation | None = None
         """Of the latest validation or test."""
         self._outcomes: dict[int, Outcome] = {}
-        self._finds_objects = True
         self._threshold_recall = min_recall
         self._data_memory: dict[str, Any] = {"data": {}, "split": {}, "image_bytes": 0}
         self._fitted_on: TaskDataModule | None = None
@@ -112,7 +113,10 @@ class TaskModule(TrainingModule):
 
     def reshaped(self, record: dict[str, Any], fresh: bool) -> None:
         """Notes that the network was pruned in place, and whether its weights were drawn anew."""
-        self.hparams["compression"] = record
+        # No layer is as it was pretrained, so all must train.
+        unfrozen: dict[str, Any] = {"frozen_stride": 0} | ({"backbone_lr": 1.0} if fresh else {})
+        self.recipe = replace(self.recipe, **unfrozen)
+        self.hparams.update(unfrozen, compression=record)
         self.is_trained &= not fresh
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -136,6 +140,7 @@ class TaskModule(TrainingModule):
         data.groups  # noqa: B018  (a wrong file is refused now, not after training)
         if stage == "fit":
             self._data_memory, self._fitted_on = data.memory(), data
+            self.freeze_early_layers(self.channels)
 
     @classmethod
     def for_data(cls, data: TaskDataModule, **options: Any) -> Self:
@@ -147,16 +152,10 @@ class TaskModule(TrainingModule):
         return {"channels": data.channels, "image_size": data.image_size}
 
     def validation_step(self, batch: Held, batch_idx: int) -> None:
-        samples = list(batch.samples.values())
-        results = scan(self._run, samples, self.card.framing, self.card.suppression_iou)
-        self._outcomes |= dict(zip(batch.samples, map(judge, samples, results), strict=True))
+        outcomes = outcomes_of(self.network, self.card, list(batch.samples.values()))
+        self._outcomes |= dict(zip(batch.samples, outcomes, strict=True))
 
     test_step = validation_step
-
-    def _run(self, images: np.ndarray) -> dict[str, np.ndarray]:
-        outputs = run_network(self.network, images)
-        self._finds_objects = "boxes" in outputs
-        return outputs
 
     def on_validation_start(self) -> None:
         self._outcomes = {}
@@ -174,13 +173,24 @@ class TaskModule(TrainingModule):
                 with_chosen_thresholds(self.card, outcomes, self.min_recall),
                 self.min_recall,
             )
-        scores = self._score("val", outcomes)
+        scores = self._log_scores("val", outcomes)
         if fitting:
             self.is_trained = True
             self.plateau.observe(scores[self.monitor], self.current_epoch, self.recipe.plateau_epochs)
 
     def on_test_epoch_end(self) -> None:
-        self._score("test", self._gathered_outcomes())
+        self._log_scores("test", self._gathered_outcomes())
+
+    def score(self, data: TaskDataModule, split: Split) -> Evaluation:
+        """Scores at the stored thresholds, in this process and with no Trainer. `data` is framed as the model was."""
+        cache = data.samples(data.scored_split(split))
+        self.eval()
+        chunks = (
+            range(start, min(start + data.batch_size, len(cache))) for start in range(0, len(cache), data.batch_size)
+        )
+        outcomes = [outcome for chunk in chunks for outcome in outcomes_of(self.network, self.card, cache.get(chunk))]
+        self.evaluation = evaluate(self.card, outcomes, self.network.finds_objects, data.groups)
+        return self.evaluation
 
     def _gathered_outcomes(self) -> list[Outcome]:
         """Each image once, though the sampler repeats some to even out the ranks."""
@@ -190,8 +200,8 @@ class TaskModule(TrainingModule):
         outcomes = {index: outcome for share in shares for index, outcome in share.items()}
         return [outcomes[index] for index in sorted(outcomes)]
 
-    def _score(self, split: str, outcomes: list[Outcome]) -> dict[str, float]:
-        self.evaluation = evaluate(self.card, outcomes, self._finds_objects, self.data.groups)
+    def _log_scores(self, split: str, outcomes: list[Outcome]) -> dict[str, float]:
+        self.evaluation = evaluate(self.card, outcomes, self.network.finds_objects, self.data.groups)
         scores = self.evaluation.scores
         if self.monitor not in scores:
             raise InputError(f"This network has no {self.monitor}; set --model.monitor to one of {', '.join(scores)}.")

@@ -1,13 +1,15 @@
 """The optimiser and its schedule."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import torch
 from timm.optim import param_groups_weight_decay
 from torch import nn
 
+from blocks.freezing import backbone_of
+from blocks.network import Network
 from datamodules.errors import InputError
 from lightning_modules.muon import Muon
 
@@ -22,6 +24,8 @@ class Recipe:
     Args:
         optimizer: `muon` orthogonalises the convolutions' updates and leaves the rest to AdamW. `sgd` is Nesterov's.
         lr: The peak learning rate.
+        backbone_lr: The backbone's rate as a share of that. By default 0.15 if it is pretrained, or else 1.
+        frozen_stride: The backbone's layers down to this stride do not train. By default 8 if it is pretrained.
         momentum: SGD's and Muon's momentum, and Adam's first beta.
         weight_decay: On weights, not on biases or norms.
         schedule: `steps` divides the rate by ten at 80% and at 90%; `plateau` whenever the monitored score stalls.
@@ -36,10 +40,12 @@ class Recipe:
         clip_norm: The gradient's largest norm, unless the Trainer is given one.
     """
 
-    optimizer: Literal["muon", "adamw", "sgd"] = "adamw"
-    lr: float = 0.002
+    optimizer: Literal["muon", "adamw", "sgd"] = "muon"
+    lr: float = 0.003
+    backbone_lr: float | None = None
+    frozen_stride: int | None = None
     momentum: float = 0.9
-    weight_decay: float = 0.02
+    weight_decay: float = 0.1
     schedule: Literal["cosine", "linear", "steps", "plateau"] = "cosine"
     final_lr: float = 0.02
     plateau_epochs: int = 20
@@ -53,15 +59,33 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if not self.lr > 0:
-            raise InputError(f"--model.lr is {self.lr}; give a rate above 0, such as 0.002.")
+            raise InputError(f"--model.lr is {self.lr}; give a rate above 0, such as 0.003.")
         if not 0 < self.momentum < 1:
             raise InputError(f"--model.momentum is {self.momentum}; give a value between 0 and 1, such as 0.9.")
-        for name in "weight_decay", "final_lr", "warmup_steps", "warmup_share", "summed_batch", "clip_norm":
+        for name in (
+            "backbone_lr",
+            "weight_decay",
+            "final_lr",
+            "warmup_steps",
+            "warmup_share",
+            "summed_batch",
+            "clip_norm",
+        ):
             if (getattr(self, name) or 0) < 0:
                 raise InputError(f"--model.{name} is {getattr(self, name)}; give 0 or more.")
 
-    def optimizer_for(self, network: nn.Module, outputs: list[nn.Module]) -> torch.optim.Optimizer:
+    def for_backbone(self, pretrained: bool) -> Self:
+        """With the options that were left open settled.
+
+        A pretrained backbone's first layers gain little from a small set and take the longest to train: frozen, they
+        leave time for half as many steps again.
+        """
+        usual = {"backbone_lr": 0.15, "frozen_stride": 8} if pretrained else {"backbone_lr": 1.0, "frozen_stride": 0}
+        return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})  # type: ignore[arg-type]
+
+    def optimizer_for(self, network: Network) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = param_groups_weight_decay(network, self.weight_decay)
+        groups = _divided(groups, set(backbone_of(network).parameters()), "backbone")
         biases = {parameter for name, parameter in network.named_parameters() if name.endswith("bias")}
         groups = _divided(groups, biases, "biases")
         if self.optimizer == "sgd":
@@ -69,7 +93,7 @@ class Recipe:
         if self.optimizer == "adamw":
             return torch.optim.AdamW(groups, self.lr, (self.momentum, 0.999), fused=True)
         dense = {layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer.groups == 1}
-        dense -= {parameter for layer in outputs for parameter in layer.parameters()}
+        dense -= {parameter for layer in network.output_layers() for parameter in layer.parameters()}
         return Muon(_divided(groups, dense, "orthogonal"), self.lr, self.momentum)
 
     def warmth(self, step: int, progress: float) -> float:
@@ -90,7 +114,8 @@ class Recipe:
         rate, warmth = self.lr * self.decay(progress, stalls), self.warmth(step, progress) ** self.warmup_power
         for group in optimizer.param_groups:
             start = (self.warmup_bias_lr or 0.0) if group["biases"] else 0.0
-            group["lr"] = start + (rate - start) * warmth
+            share = self.backbone_lr if group["backbone"] and self.backbone_lr is not None else 1.0
+            group["lr"] = share * (start + (rate - start) * warmth)
             if self.warmup_momentum is not None and self.optimizer == "sgd":
                 group["momentum"] = self.warmup_momentum + (self.momentum - self.warmup_momentum) * warmth
         return rate * warmth

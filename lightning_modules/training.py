@@ -1,13 +1,14 @@
 """The training step and its schedule, for any network."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 
+from blocks.freezing import early_layers
 from blocks.network import Network, Targets
 from datamodules.batches import Batch
 from datamodules.errors import InputError
@@ -40,13 +41,27 @@ class TrainingModule(LightningModule):
         self.seed = torch.initial_seed()
         self.plateau = Plateau()
         self._unread: list[dict[str, Tensor]] = []
+        self._frozen: list[nn.Module] = []
+
+    def freeze_early_layers(self, channels: int) -> None:
+        for layer in self._frozen:
+            layer.requires_grad_(True)
+        self._frozen = early_layers(self.network, channels, self.recipe.frozen_stride or 0)
+        for layer in self._frozen:
+            layer.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self._frozen:
+            layer.eval()  # or its batch norm would go on changing
+        return self
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """(B, C, H, W) from 0 to 255 -> decoded outputs, before suppression."""
         return self.network(images)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.recipe.optimizer_for(self.network, self.network.output_layers())
+        return self.recipe.optimizer_for(self.network)
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
@@ -114,6 +129,7 @@ class TrainingModule(LightningModule):
         self.progress, self.seed, self.plateau = state["progress"], state["seed"], Plateau(**state["plateau"])
 
     def on_train_start(self) -> None:
+        self.train()
         # The limits may have changed since the checkpoint, or this may be the module's second fit.
         self.progress = progress_of(
             self.trainer,

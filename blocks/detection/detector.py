@@ -10,6 +10,8 @@ from blocks.network import Network, Targets
 class Detector(Network):
     """Backbone, neck and head in a row."""
 
+    finds_objects = True
+
     def __init__(self, backbone: Pyramid, neck: Pyramid, head: Head) -> None:
         super().__init__()
         self.backbone, self.neck, self.head = backbone, neck, head

@@ -15,6 +15,8 @@ class Pyramid(nn.Module):
 
     channels: list[int]
     strides: list[int]
+    published = False
+    """It was built with pretrained weights."""
 
 
 class Head(nn.Module, ABC):

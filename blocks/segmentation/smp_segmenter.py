@@ -41,12 +41,23 @@ class SmpSegmenter(Segmenter):
             options |= freeing if encoder.startswith(families) else {}
         with fetching(encoder, weights):
             self.model: Any = smp.create_model(architecture, TIMM_PREFIX + encoder, published, in_channels, **options)
+        self.model.encoder.published = bool(weights)
+        self.model.encoder.published = bool(weights)
         statistics = self.model.encoder.model.pretrained_cfg
         self.normalise = Normalise(in_channels, statistics["mean"], statistics["std"])
         for layer in self.model.decoder.modules():
             # Several decoders pool a map to one pixel, which plain batch norm refuses in a batch of one.
             if type(layer) is nn.BatchNorm2d:
                 layer.__class__ = CoarseBatchNorm
+
+    @property
+    def backbone(self) -> nn.Module:
+        return self.model.encoder
+
+    @property
+    def backbone(self) -> nn.Module:
+        """The encoder, under the name by which training finds what to freeze or to train gently."""
+        return self.model.encoder
 
     def check_runs(self, in_channels: int, image_size: int) -> None:
         """smp builds pairs that cannot run: PAN needs 128 px, and some encoders take one size only."""

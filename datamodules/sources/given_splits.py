@@ -1,7 +1,5 @@
 """The split that a set comes with: a split.csv, split lists, data.yaml, COCO files or folders."""
 
-import csv
-import io
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +12,7 @@ from datamodules.sources.formats.annotation import Annotation, LabelError
 from datamodules.sources.formats.content import read_text
 from datamodules.sources.pairing import ImageIndex
 from datamodules.sources.record import SPLITS, Split
+from datamodules.sources.tables import read_table
 
 
 @dataclass
@@ -112,25 +111,12 @@ def _from_lists(root: Path, lists: dict[str, Split | None], images: list[str], f
 
 
 def _from_table(path: Path, images: list[str], findings: Findings) -> GivenSplit:
-    try:
-        text = read_text(path)
-        # Where the decimal mark is a comma, a spreadsheet saves the table with semicolons.
-        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-        table = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        rows = [[cell.strip() for cell in row] for row in table]
-    except (LabelError, csv.Error) as error:
-        raise InputError(f"--data.split_file {path}: {error}.") from error
-    numbered = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
-    header = [cell.lower() for cell in numbered[0][1]] if numbered else []
-    if not {"image", "split"} <= set(header):
-        raise InputError(f"--data.split_file {path} must start with the columns image and split.")
     known = {fold(image): image for image in images} | {image: image for image in images}
     claims: dict[str, set[Split]] = defaultdict(set)
-    for line, row in numbered[1:]:
-        cells = dict(zip(header, row, strict=False))
-        name, side = cells.get("image", "").replace("\\", "/").removeprefix("./"), split_of_stem(cells.get("split", ""))
+    for line, cells in read_table(path, ("image", "split"), "--data.split_file"):
+        name, side = cells["image"].replace("\\", "/").removeprefix("./"), split_of_stem(cells["split"])
         if side is None:
-            raise InputError(f"{path}, line {line}: the split is {cells.get('split', '')!r}, not train, val or test.")
+            raise InputError(f"{path}, line {line}: the split is {cells['split']!r}, not train, val or test.")
         if image := known.get(name) or known.get(fold(name)):
             claims[image].add(side)
         else:

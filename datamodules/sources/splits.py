@@ -8,16 +8,13 @@ from pathlib import Path
 from datamodules.sources.findings import Findings, some_of
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import SPLITS, Record, Split
+from datamodules.sources.tables import open_table, path_cell
 
 
 def write_split(records: list[Record], path: Path | str) -> None:
     """Write the table that `split_file` reads back."""
-    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["image", "split"])
-        for record in records:
-            # A spreadsheet would run a name that starts like a formula; "./" keeps it text, and the same path.
-            table.writerow(["./" * record.name.startswith(("=", "+", "-", "@")) + record.name, record.split])
+    with open_table(path) as file:
+        csv.writer(file).writerows([("image", "split"), *((path_cell(each.name), each.split) for each in records)])
 
 
 def split_records(

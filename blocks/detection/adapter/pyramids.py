@@ -43,6 +43,7 @@ class SsdBackbone(Pyramid):
         self.channels = [672, 960, 512, 256, 256, 128] if lite else [512, 1024, 512, 256, 256, 256]
         self.strides = [(16 if lite else 8) * 2**level for level in range(6)]
         self.normalise = Normalise(in_channels, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
+        self.published = bool(weights)
         self.body = (_mobilenet if lite else _vgg)(in_channels, weights)
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -44,7 +44,8 @@ class CspDarknet(Pyramid):
                 layer.eps = 1e-5  # The classifier's. A state dict does not carry it, so it cannot vary with `weights`.
         if stem != PUBLISHED_STEM and isinstance(weights, str):
             raise NetworkError(f"{weights} cannot start a CSPDarknet53 of another width. Leave out width, or the file.")
-        if stem == PUBLISHED_STEM and weights:
+        self.published = stem == PUBLISHED_STEM and bool(weights)
+        if self.published:
             with fetching(CLASSIFIER, weights):
                 self._take_weights(timm.create_model(CLASSIFIER, in_chans=in_channels, **timm_weight_options(weights)))
 

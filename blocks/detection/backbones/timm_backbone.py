@@ -18,6 +18,8 @@ class TimmBackbone(Pyramid):
     `weights` is True for the published weights, a file that holds them, or False for none.
     """
 
+    body: Any
+
     def __init__(
         self,
         name: str,
@@ -30,7 +32,7 @@ class TimmBackbone(Pyramid):
         if not timm.is_model(name):
             raise NetworkError(f"timm has no backbone named {name!r}. timm.list_models() gives the names.")
         with fetching(name, weights):
-            self.body: Any = timm.create_model(
+            self.body = timm.create_model(
                 name, features_only=True, in_chans=in_channels, **timm_weight_options(weights), **timm_options
             )
         _drop_classifier_widening(self.body)
@@ -39,7 +41,7 @@ class TimmBackbone(Pyramid):
             raise NetworkError(f"{name} has feature maps at strides {list(offered)}; {list(strides)} are needed.")
         self.taps = [offered[stride] for stride in strides]
         self.channels = [self.body.feature_info.channels()[tap] for tap in self.taps]
-        self.strides = list(strides)
+        self.strides, self.published = list(strides), bool(weights)
         self.normalise = Normalise(in_channels, self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
 
     def forward(self, images: Tensor) -> list[Tensor]:

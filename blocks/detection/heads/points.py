@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from blocks.detection.heads.labels import cell_grid, may_be_background
 from blocks.detection.heads.task_aligned import assign, pick
 from blocks.detection.overlap import ciou_loss
 from blocks.detection.parts import Head, Pyramid
 from blocks.layers.conv import Conv
 from blocks.network import Targets
 
-BOX_GAIN = 5.0
+BOX_GAIN = 7.0
 
 
 class PointHead(Head):
@@ -34,11 +35,13 @@ class PointHead(Head):
 
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         boxes, logits = self._boxes_and_logits(raw)
-        points, fit = assign(boxes, logits, [level.shape[2:] for level in raw], self.strides, targets)
+        shapes = [level.shape[2:] for level in raw]
+        points, fit = assign(boxes, logits, shapes, self.strides, targets)
         slots = points * logits.shape[-1] + targets.labels[..., None]
         wanted = logits.new_zeros(logits.shape).flatten(1).scatter_reduce_(1, slots.flatten(1), fit.flatten(1), "amax")
         wanted = wanted.view_as(logits)
-        counted = self._counted(raw, targets)[..., None] | (wanted > 0)
+        free = [may_be_background(targets, *grid).flatten(1) for grid in zip(shapes, self.strides, strict=True)]
+        counted = torch.cat(free, 1)[..., None] | (wanted > 0)
         class_loss = binary_cross_entropy_with_logits(logits, wanted, counted.float(), reduction="sum")
 
         box_loss = (ciou_loss(pick(boxes, points), targets.boxes[:, :, None]) * fit).sum()
@@ -48,32 +51,11 @@ class PointHead(Head):
     def _boxes_and_logits(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
         boxes, logits = [], []
         for level, stride in zip(raw, self.strides, strict=True):
-            x, y = _centres(level, stride)
-            cells = level.permute(0, 2, 3, 1)
-            centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
+            cells, centres = level.permute(0, 2, 3, 1), (cell_grid(level.shape[2:], level.device) + 0.5) * stride
             reach = softplus(cells[..., :4]) * (2 * stride)
             boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1).flatten(1, 2))
             logits.append(cells[..., 4:].flatten(1, 2))
         return torch.cat(boxes, 1), torch.cat(logits, 1)
-
-    def _counted(self, raw: list[Tensor], targets: Targets) -> Tensor:
-        """(B, A): the points that may be taught as background."""
-        left, top, right, bottom = targets.boxes[..., None].unbind(2)
-        counted = []
-        for level, stride in zip(raw, self.strides, strict=True):
-            x, y = _centres(level, stride)
-            rows = (y > top) & (y < bottom) & targets.ignored[..., None]
-            free = rows.float().transpose(1, 2) @ ((x > left) & (x < right)).float() == 0
-            if targets.valid is not None:
-                free &= targets.valid[:, stride // 2 :: stride, stride // 2 :: stride]
-            counted.append(free.flatten(1))
-        return torch.cat(counted, 1)
-
-
-def _centres(level: Tensor, stride: int) -> tuple[Tensor, Tensor]:
-    height, width = level.shape[2:]
-    x, y = ((torch.arange(side, device=level.device) + 0.5) * stride for side in (width, height))
-    return x, y
 
 
 def _output_layer(width: int, classes: int) -> nn.Conv2d:

@@ -1,0 +1,28 @@
+"""Writing a file so that it is whole or unchanged. Imports no torch."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from datamodules.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a sibling to write, which then takes the file's place in one move."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} could not be written: {error.strerror or error}. Any earlier version of it is unharmed.\n"
+            "Make room on the disk, close any program that has the file open, or choose another folder."
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""From a command line to a module, its data and a Trainer."""

@@ -1,0 +1,44 @@
+"""What `validate` and `test` share."""
+
+import time
+from typing import Any, Literal
+
+from jsonargparse import Namespace
+from lightning.pytorch.cli import LightningArgumentParser
+
+from callbacks.checkpoints import SafeCheckpointIO
+from datamodules.card import Card
+from datamodules.errors import InputError
+from experiments.training.layers import checkpoint_layer
+from experiments.training.results import write_results
+from experiments.training.run_folder import claim_folder
+from experiments.training.task_cli import TaskCLI
+from lightning_modules.checkpoint import KEY, read_checkpoint
+
+
+class ScoreCLI(TaskCLI):
+    def add_command_arguments(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--ckpt_path", type=str | None, help="The checkpoint to score.")
+
+    def layers(self, given: Namespace) -> list[dict[str, Any]]:
+        if given.ckpt_path is None:
+            raise InputError("Give the checkpoint to score: --ckpt_path runs/.../best.ckpt")
+        self.checkpoint = read_checkpoint(given.ckpt_path, self.task)
+        return [checkpoint_layer(self.checkpoint, given.data.root, tuning=False)]
+
+    def score(self, split: Literal["val", "test"]) -> None:
+        assert self.checkpoint is not None
+        started, stored = time.monotonic(), self.checkpoint[KEY]
+        trainer = self.build_trainer([], [SafeCheckpointIO()], enable_checkpointing=False, enable_progress_bar=False)
+        if trainer.is_global_zero:
+            self.refuse_taken_folder()
+        data = self.build_data()
+        data.follow(Card.from_plain(stored["card"]), stored, scoring=True)
+        data.scored_split(split)
+        module = self.build_model(pretrained=False)
+        module.load_weights(self.config.ckpt_path)
+        run = trainer.validate if split == "val" else trainer.test
+        run(module, datamodule=data, ckpt_path=self.config.ckpt_path, verbose=False)
+        if trainer.is_global_zero:
+            folder = claim_folder(self.task, self.config.run_dir)
+            write_results(folder, module.to(trainer.strategy.root_device), data, split, time.monotonic() - started, [])

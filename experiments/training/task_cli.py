@@ -1,0 +1,140 @@
+"""LightningCLI with presets, and with a checkpoint's options below the user's rather than above them."""
+
+import argparse
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn
+
+from jsonargparse import Namespace
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+import datamodules
+import lightning_modules
+from callbacks.allocator import keep_freed_memory
+from datamodules.base import TaskDataModule
+from datamodules.errors import InputError
+from experiments.cli import COMMANDS
+from experiments.training.layers import FROM_THE_DATA
+from experiments.training.run_folder import refuse_if_taken
+from lightning_modules.base import TaskModule
+
+TRAINER_DEFAULTS = {"logger": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
+
+
+class Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        """Names the option, without the two hundred lines of usage that would bury it."""
+        options = [option for action in self._actions for option in action.option_strings]
+        unknown = re.findall(r"--[\w.-]+", message) if "nrecognized" in message else []
+        close = [match for name in unknown for match in get_close_matches(name, options, 1, 0.75)]
+        advice = f"Did you mean {' '.join(close)}?" if close else f"`{self.prog} --help` lists the options."
+        raise InputError(f"{message.strip()}\n{advice}")
+
+
+class TaskCLI(LightningCLI):
+    """Parses, and builds nothing. A command gives the `layers` under the user's options, and builds in its own order."""
+
+    datamodule: TaskDataModule
+    model: TaskModule
+    trainer_overrides: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, task: str, command: str, argv: list[str]) -> None:
+        self.task = task
+        self.checkpoint: dict[str, Any] | None = None
+        _quieten_lightning()
+        keep_freed_memory()
+        super().__init__(
+            getattr(lightning_modules, f"{task.title()}Module"),
+            getattr(datamodules, f"{task.title()}DataModule"),
+            save_config_callback=None,
+            trainer_defaults=TRAINER_DEFAULTS | self.trainer_overrides,
+            seed_everything_default=0,
+            parser_class=Parser,
+            parser_kwargs={"prog": f"overflight {task} {command}", "description": COMMANDS[command]},
+            args=argv,
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--run_dir", type=str | None, help="The folder to write. By default runs/<task>/<time>.")
+        self.add_command_arguments(parser)
+        parser.add_class_arguments(self._datamodule_class, "data")  # type: ignore[arg-type]
+        parser.add_class_arguments(self._model_class, "model", skip=set(FROM_THE_DATA))  # type: ignore[arg-type]
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{name}": value for name, value in self.trainer_defaults.items()})
+
+    def add_command_arguments(self, parser: LightningArgumentParser) -> None:
+        raise NotImplementedError
+
+    def layers(self, given: Namespace) -> list[dict[str, Any]]:
+        """`given` holds the defaults and the user's own options."""
+        raise NotImplementedError
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        # Files go first wherever they were typed, so that a flag always beats them.
+        sorter = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        sorter.add_argument("--config", "-c", action="append", default=[])
+        files, flags = sorter.parse_known_args(args)
+        ordered = [*(f"--config={path}" for path in files.config), *flags]
+        config = parser.get_defaults()
+        for layer in self.layers(
+            parser.parse_args([word for word in ordered if not word.startswith("--print_config")])
+        ):
+            config = parser.parse_object(layer, config)
+        self.config = parser.parse_args(ordered, namespace=config)
+        if self.config.data.root is not None:
+            self.config.data.root = str(self.config.data.root)
+
+    def instantiate_classes(self) -> None:
+        """The module needs the set's classes, so the commands build one after the other."""
+
+    def refuse_taken_folder(self) -> None:
+        if self.config.run_dir is not None:
+            refuse_if_taken(Path(self.config.run_dir).expanduser())
+
+    def build_data(self) -> TaskDataModule:
+        options = self.config.data.as_dict()
+        augment = getattr(datamodules, f"{self.task.title()}Augment")(**options.pop("augment"))
+        self.datamodule = self._datamodule_class(augment=augment, **options)  # type: ignore[assignment, call-arg]
+        return self.datamodule
+
+    def build_model(self, **changes: Any) -> TaskModule:
+        self.model = self._model_class.for_data(self.datamodule, **self.config.model.as_dict() | changes)  # type: ignore[union-attr]
+        return self.model
+
+    def build_trainer(self, callbacks: list[Callback], plugins: list[Any], **changes: Any) -> Trainer:
+        with naming_trainer_mistakes():
+            options = (
+                self.parser.instantiate_classes(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
+            )
+            for name, ours in ("callbacks", callbacks), ("plugins", plugins):
+                theirs = options[name] or []
+                options[name] = [*(theirs if isinstance(theirs, list) else [theirs]), *ours]
+            self.trainer = Trainer(**options)
+        return self.trainer
+
+
+@contextmanager
+def naming_trainer_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise InputError(f"A --trainer option is wrong: {error}") from error
+
+
+def _quieten_lightning() -> None:
+    """Its tips advertise hosted services, and its advice on loader workers does not hold for images in memory."""
+    for name in "lightning.pytorch", "lightning.fabric":
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", message=".*LeafSpec.*")
