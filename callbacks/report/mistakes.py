@@ -52,7 +52,7 @@ def _add_misses(mistakes: Mistakes, image: int, outcome: Outcome, missed: np.nda
         return
     boxes, labels, found = outcome.truths.boxes[missed], outcome.truths.labels[missed], outcome.found
     scores = np.append(found.scores, 0)[outcome.matches[missed]]
-    seen = (iou(boxes[:, None], found.above(min(FAINTEST, card.threshold)).boxes) >= TOUCHING_IOU).any(1)
+    seen = iou(boxes[:, None], found.above(min(FAINTEST, card.threshold)).boxes).max(1, initial=0) >= TOUCHING_IOU
     for box, label, score, size, is_seen in zip(boxes, labels, scores, diameters(boxes), seen, strict=True):
         name = f"{card.classes[label]}, {size:.0f} px"
         note = f"{name}: scored only {score:.2f}" if score >= 0.005 else f"{name}: not found"

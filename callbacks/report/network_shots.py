@@ -72,21 +72,24 @@ def layer_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -
     # Padding would be alike in every map, and make them all look like copies.
     width, height = (side // STRIDE * STRIDE or side for side in view.size)
     layer = feature_maps(network, _as_input(replace(view, pixels=view.pixels[:height, :width]), network))
-    own = torch.arange(len(layer.maps))
-    # Of two maps that are each other's twin, one is needed.
-    needed = (layer.twins[layer.twins] == own) & (own < layer.twins)
-    redundant = ((layer.correlations.abs() >= REDUNDANT) & ~needed).tolist()
-    maps = []
-    for index, values in enumerate(layer.maps[:MOST_MAPS].numpy()):
+    with np.errstate(invalid="ignore"):  # A flat map has no correlation.
+        likeness = np.nan_to_num(np.atleast_2d(np.corrcoef(layer.maps.flatten(1).numpy())))
+    originals, maps = _originals(likeness), []
+    for index, (values, original) in enumerate(zip(layer.maps[:MOST_MAPS].numpy(), originals, strict=False)):
         low, high = np.percentile(values, (1, 99))
         grey = (255 * ((values - low) / max(high - low, 1e-9)).clip(0, 1)).astype(np.uint8)
-        note = (
-            f"{index} ≈ {'−' * int(layer.correlations[index] < 0)}{layer.twins[index]}"
-            if redundant[index]
-            else str(index)
-        )
-        maps.append((shoot(grey[..., None], note=note, side=128), redundant[index]))
-    return Layer(layer.layer, len(own), sum(redundant), maps)
+        copied = f" ≈ {'inverse of ' if likeness[index, original] < 0 else ''}{original}" if original != index else ""
+        maps.append((shoot(grey[..., None], note=f"{index}{copied}", side=128), bool(copied)))
+    return Layer(layer.layer, len(originals), len(originals) - len(set(originals)), maps)
+
+
+def _originals(likeness: np.ndarray) -> list[int]:
+    """For each map, the earlier one that it repeats, or itself. Nearest twins alone would spare several of a set."""
+    originals: list[int] = []
+    for index, row in enumerate(np.abs(likeness)):
+        nearest = max(set(originals), key=row.__getitem__, default=index)
+        originals.append(nearest if row[nearest] >= REDUNDANT else index)
+    return originals
 
 
 def _typical(evaluation: Evaluation, count: int) -> list[int]:

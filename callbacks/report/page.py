@@ -5,6 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from callbacks.files import replacing
+
 SCORE_TITLES = {"ap50": "AP50", "ap75": "AP75", "ap": "AP", "f1": "F1", "iou": "IoU", "ada": "Ada"}
 
 
@@ -23,7 +25,8 @@ def render(template: Path, **values: Any) -> str:
 
 def write_page(path: Path, template: Path, **values: Any) -> None:
     # A file name that is not valid Unicode must not cost the whole page.
-    path.write_text(render(template, **values), encoding="utf-8", errors="replace")
+    with replacing(path) as draft:
+        draft.write_text(render(template, **values), encoding="utf-8", errors="replace")
 
 
 def score_title(name: str) -> str:

@@ -20,7 +20,7 @@ from datamodules.augment.layout import moved_boxes
 from datamodules.augment.light import RandomCloud
 from datamodules.augment.occlusion import RandomBars, RandomErasing, with_objects
 from datamodules.augment.pipeline import gaussian_blur, padded
-from datamodules.batches import Sample
+from datamodules.batches import Objects, Sample
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import centred_within, centres, rescaled
 from datamodules.sources.record import IGNORE
@@ -80,7 +80,8 @@ def turned(sample: Sample, degrees: float) -> Sample:
     canvas = np.ceil(np.abs(linear) @ size - 1e-6).astype(int)
     offset = canvas / 2 - linear @ size / 2
     # A crater centred off its tile is not scored, and the wider canvas must not bring it in.
-    objects = sample.objects._make(part[centred_within(sample.objects.boxes, (0, 0, *size))] for part in sample.objects)
+    on_tile = centred_within(sample.objects.boxes, (0, 0, *size))
+    objects = Objects(*(column[on_tile] for column in sample.objects))
     boxes = moved_boxes(objects.boxes, linear, offset)
     if sample.mask is not None:  # A turn leaves a crater's diameter alone.
         boxes = objects.boxes + np.tile(centres(boxes) - centres(objects.boxes), 2)
@@ -98,7 +99,8 @@ def _resampled(
     sample: Sample, boxes: np.ndarray, move: Callable[[Image.Image, Image.Resampling], Image.Image]
 ) -> Sample:
     def moved(plane: np.ndarray, method: Image.Resampling = Image.Resampling.NEAREST) -> np.ndarray:
-        return np.asarray(move(Image.fromarray(plane.astype(np.uint8)), method))
+        # In floats, because Pillow's transform rounds bytes down.
+        return np.asarray(move(Image.fromarray(plane.astype(np.float32)), method)).round().astype(np.uint8)
 
     pixels = np.stack([moved(plane, Image.Resampling.BILINEAR) for plane in np.moveaxis(sample.pixels, 2, 0)], -1)
     valid = None if sample.valid is None else moved(sample.valid) > 0

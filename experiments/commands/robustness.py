@@ -1,0 +1,140 @@
+"""`robustness`: score models under blur, noise, light, rotation, occlusion and cloud."""
+
+import csv
+import json
+import sys
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryFile
+from time import strftime
+from typing import TYPE_CHECKING
+
+from jsonargparse import ArgumentParser
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+from datamodules.errors import InputError
+from datamodules.sources.options import SourceOptions
+from datamodules.sources.tables import open_table, text_cell
+
+if TYPE_CHECKING:
+    import torch
+
+    from experiments.commands.robustness_scoring import Row
+
+STRENGTHS = [0.25, 0.5, 1.0]
+
+
+def main(task: str, argv: list[str]) -> int:
+    arguments = _parser(task).parse_args(argv)
+    # Imported late, so that --help and a mistyped option need no torch.
+    from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
+    from experiments.commands.robustness_page import comparison, write_robustness_page
+    from experiments.commands.robustness_scoring import Bench
+
+    names = dict.fromkeys(arguments.corruptions or CORRUPTIONS)
+    conditions = list(product(names, sorted(set(arguments.strengths or STRENGTHS))))
+    for condition in conditions:
+        check_corruption(*condition)
+    weights = _weights(arguments.weights)
+    out = Path(arguments.out or Path("runs", task, strftime("robustness-%Y%m%d-%H%M%S"))).expanduser()
+    table, page = out / "robustness.csv", out / "report.html"
+    if page.exists() and not table.exists():
+        raise InputError(f"{out} holds another command's report.html, which would be lost. Give another --out.")
+    _check_writable(table)
+    _check_writable(page)
+
+    # Only the options that were given may replace those which the checkpoint remembers.
+    given = {word.partition("=")[0] for word in argv}
+    source = {name: value for name, value in arguments.data.as_dict().items() if f"--data.{name}" in given}
+    bench = Bench(task, weights, source, arguments.split, arguments.seed, _device(arguments.device))
+    rows = bench.score()
+    score = _score_name(arguments.score, rows)
+    for condition in track(conditions, "Scoring", transient=True, disable=not sys.stdout.isatty()):
+        rows += bench.score(*condition)
+
+    _write_table(table, rows)
+    write_robustness_page(page, bench, rows, score)
+    _print(*comparison(rows, score), [*(f"warning: {text}" for text in bench.warnings), f"Wrote {table} and {page}"])
+    return 0
+
+
+def _parser(task: str) -> ArgumentParser:
+    parser = ArgumentParser(
+        prog=f"overflight {task} robustness",
+        description="Score models on the same corrupted images. The --data options default to the first checkpoint's.",
+    )
+    add = parser.add_argument
+    add("--weights", nargs="+", action="extend", required=True, metavar="FILE", help="The checkpoints to compare.")
+    add("--out", metavar="DIR", help="Where robustness.csv and report.html go. By default, a new folder in runs.")
+    add("--split", choices=["val", "test"], default="val", help="The images to score.")
+    add("--corruptions", type=list[str] | None, help="Only these, such as '[blur,cloud]'.")
+    add("--strengths", type=list[float], default=STRENGTHS, help="Each above 0 and at most 1.")
+    add("--score", help="The score to print and plot. By default, AP50 or, for craters, pixel F1.")
+    add("--seed", type=int, default=0, help="Another seed draws other noise, bars and cloud.")
+    add("--device", help="Such as cpu or cuda:1. By default, the best one present.")
+    parser.add_class_arguments(SourceOptions, "data")
+    return parser
+
+
+def _weights(words: list[str]) -> list[Path]:
+    names: list[str] = []
+    for word in words:
+        if not word.startswith("[") or Path(word).exists():
+            names.append(word)
+            continue
+        try:
+            names += map(str, json.loads(word))
+        except ValueError:
+            names += [name.strip(" '\"") for name in word.strip("[]").split(",")]
+    if not names:
+        raise InputError("--weights is an empty list. Give one or more checkpoints.")
+    return [Path(name) for name in names]
+
+
+def _check_writable(path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A table that is open in Excel refuses even this.
+        with path.open("ab") if path.exists() else TemporaryFile(dir=path.parent):
+            pass
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Close it, or give another --out.") from error
+
+
+def _device(name: str | None) -> "torch.device":
+    import torch
+
+    best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=name or best).device
+    except (RuntimeError, AssertionError, ImportError) as error:  # torch asserts where it was built without CUDA.
+        raise InputError(f"--device {name} cannot be used here. Leave it out, or give cpu.") from error
+
+
+def _score_name(asked: str | None, rows: list["Row"]) -> str:
+    shared = [name for name in rows[0].scores if all(name in row.scores for row in rows)]
+    if asked is not None and asked not in shared:
+        raise InputError(f"--score is {asked!r}; choose from {', '.join(shared)}.")
+    return asked or ("ap50" if "ap50" in shared else "pixel_f1")
+
+
+def _write_table(path: Path, rows: list["Row"]) -> None:
+    scores = list(dict.fromkeys(name for row in rows for name in row.scores))
+    with open_table(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(["model", "corruption", "strength", "setting", *scores])
+        for row in rows:
+            values = [f"{row.scores[name]:.6f}" if name in row.scores else "" for name in scores]
+            writer.writerow([text_cell(row.model), row.corruption, f"{row.strength:g}", row.setting, *values])
+
+
+def _print(header: list[str], lines: list[list], closing: list[str]) -> None:
+    console, table = Console(markup=False, highlight=False, emoji=False), Table(box=None)
+    for column, title in enumerate(header):
+        table.add_column(title, justify="right" if column else "left", overflow="fold")
+    for title, *scores in lines:
+        table.add_row(title, *(f"{score:.3f}" for score in scores))
+    console.print(table)
+    console.print(*closing, sep="\n", soft_wrap=True)
