@@ -12,6 +12,7 @@ from pathlib import Path
 
 from blocks.errors import NetworkError
 from blocks.segmentation.unet import check_factor
+from callbacks.files import replacing
 from callbacks.pruning_rows import Goal, Row, row_name
 from datamodules.errors import InputError
 
@@ -98,18 +99,17 @@ def _read_rows(folder: Path) -> dict[str, Row]:
 
 
 def _write_rows(folder: Path, rows: dict[str, Row]) -> None:
-    """Paths are relative, so that the folder can move; and the file is whole however the sweep is stopped."""
+    """Paths are relative, so that the folder can move."""
     stored = {
         name: asdict(row) | {"checkpoint": row.checkpoint and os.path.relpath(row.checkpoint, folder)}
         for name, row in rows.items()
     }
-    draft = folder / "rows.json.part"
-    draft.write_text(json.dumps(stored, indent=1, default=float), encoding="utf-8")
-    draft.replace(folder / "rows.json")
+    with replacing(folder / "rows.json") as draft:
+        draft.write_text(json.dumps(stored, indent=1, default=float), encoding="utf-8")
 
 
 def _write_table(path: Path, sweep: Sweep) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(COLUMNS)
         for row in sweep.rows:

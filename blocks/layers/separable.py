@@ -20,6 +20,6 @@ class SeparableConv(nn.Sequential):
             channels, channels, groups=channels, bias=False, padding_mode=full.padding_mode, **geometry
         )
         if not linear:
-            self.norm, self.activation = CoarseBatchNorm(channels), nn.ReLU()
+            self.norm, self.activation = CoarseBatchNorm(channels), nn.ReLU(inplace=True)
         self.pointwise = nn.Conv2d(channels, full.out_channels, 1, bias=full.bias is not None)
         self.to(full.weight).train(full.training)

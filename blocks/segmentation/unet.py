@@ -60,4 +60,6 @@ def _level(in_channels: int, out_channels: int, depthwise: bool) -> nn.Sequentia
 
 def _unit(in_channels: int, out_channels: int, depthwise: bool) -> nn.Sequential:
     full = nn.Conv2d(in_channels, out_channels, 3, padding=1)
-    return nn.Sequential(SeparableConv(full) if depthwise else full, nn.BatchNorm2d(out_channels), nn.ReLU())
+    return nn.Sequential(
+        SeparableConv(full) if depthwise else full, nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True)
+    )

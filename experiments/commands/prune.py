@@ -5,7 +5,6 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from time import strftime
 from typing import Any
 
 import yaml
@@ -13,10 +12,12 @@ from rich.console import Console
 from rich.table import Table
 
 from blocks.compression.record import shape_of
+from callbacks.files import replacing
 from callbacks.pruning_rows import Goal, row_name
 from callbacks.pruning_sweep import FACTORS, Sweep, checked_factors, sweep_pruning
 from datamodules.errors import InputError
 from experiments.commands.prune_rows import RowTrainer
+from experiments.training.run_folder import claim_folder
 from lightning_modules.checkpoint import KEY, load_network, read_checkpoint
 
 SET_BY_THE_SWEEP = ("pruning.p", "pruning.depthwise", "model.p", "model.depthwise", "ckpt_path")
@@ -37,7 +38,7 @@ def main(task: str, argv: list[str]) -> int:
     if init_from:
         _check_start(init_from, task, factors[0])
 
-    folder = (own.run_dir or Path("runs", task, strftime("%Y%m%d-%H%M%S"))).expanduser()
+    folder = own.run_dir.expanduser() if own.run_dir else claim_folder(task, None)
     _claim(folder, {"task": task, "init_from": init_from} | settings, argv)
     options = [*(word for path in own.config for word in ("--config", path)), *options]
     options += FULL_UNET if task == "crater" and not init_from else []
@@ -89,7 +90,7 @@ def _read_config(path: str) -> dict[str, Any]:
 
 
 def _dotted(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in nested.items():
         if isinstance(value, dict):
             flat |= _dotted(value, f"{prefix}{name}.")
@@ -124,11 +125,8 @@ def _claim(folder: Path, settings: dict[str, Any], argv: list[str]) -> None:
                 f"Give a new --run_dir, or its own options: {began['settings']['task']} prune {began['command']}"
             )
         return
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"command": shlex.join(argv), "settings": settings}, indent=1), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written ({error.strerror}). Give another --run_dir.") from error
+    with replacing(path) as draft:
+        draft.write_text(json.dumps({"command": shlex.join(argv), "settings": settings}, indent=1), encoding="utf-8")
 
 
 def _print(sweep: Sweep, folder: Path) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from blocks.build import build_network
 from blocks.compression.cost import cost_of
 from blocks.errors import NetworkError
+from blocks.freezing import has_published_backbone
 from blocks.network import Targets
 from blocks.segmentation.arrangements import build_segmenter
 from blocks.segmentation.loss import mask_loss
@@ -105,6 +106,7 @@ def test_an_smp_encoder_takes_its_weights_from_a_file_and_its_own_normalisation(
     torch.save(classifier.state_dict(), tmp_path / "weights.pth")
     network = build_segmenter("linknet", 3, image_size=64, backbone=ENCODER, pretrained=str(tmp_path / "weights.pth"))
     torch.testing.assert_close(network.model.encoder.model.layer4[0].conv1.weight, classifier.layer4[0].conv1.weight)
+    assert has_published_backbone(network)
     average = 255 * torch.tensor(classifier.pretrained_cfg["mean"]).view(1, 3, 1, 1)
     assert network.normalise(average).abs().max() < 1e-5
 
