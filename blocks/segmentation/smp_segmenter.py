@@ -42,17 +42,12 @@ class SmpSegmenter(Segmenter):
         with fetching(encoder, weights):
             self.model: Any = smp.create_model(architecture, TIMM_PREFIX + encoder, published, in_channels, **options)
         self.model.encoder.published = bool(weights)
-        self.model.encoder.published = bool(weights)
         statistics = self.model.encoder.model.pretrained_cfg
         self.normalise = Normalise(in_channels, statistics["mean"], statistics["std"])
         for layer in self.model.decoder.modules():
             # Several decoders pool a map to one pixel, which plain batch norm refuses in a batch of one.
             if type(layer) is nn.BatchNorm2d:
                 layer.__class__ = CoarseBatchNorm
-
-    @property
-    def backbone(self) -> nn.Module:
-        return self.model.encoder
 
     @property
     def backbone(self) -> nn.Module:
