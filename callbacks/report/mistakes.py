@@ -53,7 +53,8 @@ def _add_misses(mistakes: Mistakes, image: int, outcome: Outcome, missed: np.nda
     boxes, labels, found = outcome.truths.boxes[missed], outcome.truths.labels[missed], outcome.found
     scores = np.append(found.scores, 0)[outcome.matches[missed]]
     seen = iou(boxes[:, None], found.above(min(FAINTEST, card.threshold)).boxes).max(1, initial=0) >= TOUCHING_IOU
-    for box, label, score, size, is_seen in zip(boxes, labels, scores, diameters(boxes), seen, strict=True):
+    columns = labels, scores, diameters(boxes), seen
+    for box, label, score, size, is_seen in zip(boxes, *(each.tolist() for each in columns), strict=True):
         name = f"{card.classes[label]}, {size:.0f} px"
         note = f"{name}: scored only {score:.2f}" if score >= 0.005 else f"{name}: not found"
         # Of those that were hardly noticed, the largest is the most surprising.

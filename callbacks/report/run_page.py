@@ -72,7 +72,7 @@ def _mistakes(samples: SampleCache, evaluation: Evaluation) -> dict[str, Any]:
     worst = {"Misses": mistakes.misses, "False alarms": mistakes.false_alarms}
     return {
         "worst": [
-            (title, len(cases), run_shots.close_ups(cases[: run_shots.WORST], samples, evaluation))
+            (title, len(cases), run_shots.close_ups(run_shots.varied(cases)[: run_shots.WORST], samples, evaluation))
             for title, cases in worst.items()
         ],
         "doubts": run_shots.label_doubts(mistakes, samples, evaluation),

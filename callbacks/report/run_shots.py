@@ -1,5 +1,8 @@
 """The pictures of a run's report that need no network: an augmented batch, mistakes and doubtful labels."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +50,19 @@ def augmented_batch(data: TaskDataModule, card: Card) -> list[Shot]:
     return shots
 
 
+def varied(cases: list[Case]) -> list[Case]:
+    """Each image's worst, then each one's second worst, and so on: one crowded image must not fill the page."""
+    turns: defaultdict[int, Iterator[int]] = defaultdict(count)
+    return sorted(cases, key=lambda case: next(turns[case.image]))
+
+
 def close_ups(cases: list[Case], samples: SampleCache, evaluation: Evaluation) -> list[Shot]:
     shots = []
     for case in cases:
         [sample] = samples.get([case.image])
         marks = outcome_marks(evaluation.outcomes[case.image], evaluation.card)
+        marks.sort(key=lambda mark: not np.array_equal(mark.box, case.box))
+        marks[1:] = [mark._replace(style=f"{mark.style} aside") for mark in marks[1:]]
         name = sample.record.name
         shots.append(
             shoot(sample.pixels, sample.source_size, marks, name=name, note=case.note, around=case.box, side=256)
@@ -68,7 +79,7 @@ def label_doubts(mistakes: Mistakes, samples: SampleCache, evaluation: Evaluatio
     }
     doubts = []
     for title, cases in kinds.items():
-        listed = [_with_place(case) for case in cases[:DOUBTS_LISTED]]
+        listed = [_with_place(case) for case in varied(cases)[:DOUBTS_LISTED]]
         rest = [(evaluation.outcomes[case.image].record.name, case.note) for case in listed[DOUBTS_SHOWN:]]
         doubts.append(Doubts(title, len(cases), close_ups(listed[:DOUBTS_SHOWN], samples, evaluation), rest))
     return [each for each in doubts if each.total]

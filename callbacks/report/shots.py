@@ -23,7 +23,7 @@ class Mark(NamedTuple):
 
     box: Sequence[float] | np.ndarray
     style: str = ""
-    """Any of `round`, `ignored`, `label`, `right`, `wrong` and `missed`."""
+    """Any of `round`, `ignored`, `aside`, `label`, `right`, `wrong` and `missed`."""
     title: str = ""
     """Shown under the pointer."""
     label: int | None = None
@@ -102,7 +102,9 @@ def _part(pixels: np.ndarray, region: np.ndarray, side: int) -> np.ndarray:
 
 
 def _close_up(box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    sides = np.minimum(int(max(2.2 * (box[2:] - box[:2]).max(), LEAST_CLOSE_UP)), size)
+    extent = (box[2:] - box[:2]).max()
+    # A small object needs its surroundings to be judged; around a large one they would fill the whole picture.
+    sides = np.minimum(int(max(extent + min(1.2 * extent, 0.15 * max(size)), LEAST_CLOSE_UP)), size)
     corner = (centres(box) - sides / 2).round().clip(0, size - sides)
     return np.concatenate([corner, corner + sides])
 

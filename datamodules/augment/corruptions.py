@@ -23,6 +23,7 @@ from datamodules.augment.pipeline import gaussian_blur, padded
 from datamodules.batches import Objects, Sample
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import centred_within, centres, rescaled
+from datamodules.geometry.scanning import FILL
 from datamodules.sources.record import IGNORE
 
 BARS_AN_OBJECT, MOST_BARS = 2, 32
@@ -104,6 +105,8 @@ def _resampled(
 
     pixels = np.stack([moved(plane, Image.Resampling.BILINEAR) for plane in np.moveaxis(sample.pixels, 2, 0)], -1)
     valid = None if sample.valid is None else moved(sample.valid) > 0
+    if valid is not None:
+        pixels[~valid] = FILL
     mask = None if sample.mask is None else np.where(True if valid is None else valid, moved(sample.mask), IGNORE)
     return Sample(sample.record, pixels, sample.objects._replace(boxes=boxes), valid, mask)
 

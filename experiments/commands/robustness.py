@@ -19,8 +19,6 @@ from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
 
 if TYPE_CHECKING:
-    import torch
-
     from experiments.commands.robustness_scoring import Row
 
 STRENGTHS = [0.25, 0.5, 1.0]
@@ -32,6 +30,7 @@ def main(task: str, argv: list[str]) -> int:
     from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
     from experiments.commands.robustness_page import comparison, write_robustness_page
     from experiments.commands.robustness_scoring import Bench
+    from experiments.inference.torch_runtime import choose_device
 
     names = dict.fromkeys(arguments.corruptions or CORRUPTIONS)
     conditions = list(product(names, sorted(set(arguments.strengths or STRENGTHS))))
@@ -48,7 +47,7 @@ def main(task: str, argv: list[str]) -> int:
     # Only the options that were given may replace those which the checkpoint remembers.
     given = {word.partition("=")[0] for word in argv}
     source = {name: value for name, value in arguments.data.as_dict().items() if f"--data.{name}" in given}
-    bench = Bench(task, weights, source, arguments.split, arguments.seed, _device(arguments.device))
+    bench = Bench(task, weights, source, arguments.split, arguments.seed, choose_device(arguments.device))
     rows = bench.score()
     score = _score_name(arguments.score, rows)
     for condition in track(conditions, "Scoring", transient=True, disable=not sys.stdout.isatty()):
@@ -101,16 +100,6 @@ def _check_writable(path: Path) -> None:
             pass
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Close it, or give another --out.") from error
-
-
-def _device(name: str | None) -> "torch.device":
-    import torch
-
-    best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
-    try:
-        return torch.zeros(1, device=name or best).device
-    except (RuntimeError, AssertionError, ImportError) as error:  # torch asserts where it was built without CUDA.
-        raise InputError(f"--device {name} cannot be used here. Leave it out, or give cpu.") from error
 
 
 def _score_name(asked: str | None, rows: list["Row"]) -> str:

@@ -16,7 +16,7 @@ from datamodules.sources.images import Picture
 PICTURED, LISTED = 200, 20_000
 """How many images get pictures, and how many of the rest a line of text."""
 CLOSE_UPS = 12
-OVERVIEW_SIDE, CLOSE_UP_SIDE = 640, 192
+OVERVIEW_SIDE, CLOSE_UP_SIDE = 640, 256
 
 
 @dataclass(order=True)

@@ -13,6 +13,7 @@ from PIL import Image
 from callbacks.report.charts import BOTTOM, LEFT, RIGHT, SHARE, TOP, Axis, Series, line_chart
 from callbacks.report.mistakes import find_mistakes
 from callbacks.report.run_charts import recall_by_diameter, size_frequency
+from callbacks.report.run_shots import varied
 from callbacks.report.shots import Mark, Tint, shoot
 from datamodules.batches import Objects, Sample
 from datamodules.card import Card
@@ -96,6 +97,12 @@ def test_each_kind_of_doubtful_label_is_told_apart():
         "unseen": [400],
     }
     assert {case.image for case in mistakes.misses} == {1}
+
+
+def test_one_crowded_image_does_not_hide_the_others():
+    crowded = outcome([], [(0, 40, 0, 0.99), (100, 40, 0, 0.98), (200, 40, 0, 0.97)])
+    alarms = find_mistakes([outcome([], [(300, 40, 0, 0.6)]), crowded], CARD).false_alarms
+    assert [case.box[0] for case in varied(alarms)] == [0, 300, 100, 200]
 
 
 def test_craters_are_counted_by_diameter():
