@@ -1,4 +1,4 @@
-"""Finding the pretrained part of a network, and its first layers."""
+"""Finding the pretrained part of a network, and the layers of it that are worth freezing."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from blocks.compression.probing import evaluating, noise_image, watching
 
 PROBE_SIDE = 128
+EARLY_STRIDE = 8
 
 
 def backbone_of(network: nn.Module) -> nn.Module:
@@ -20,22 +21,25 @@ def has_published_backbone(network: nn.Module) -> bool:
     return getattr(backbone_of(network), "published", False)
 
 
-def early_layers(network: nn.Module, channels: int, stride: int) -> list[nn.Module]:
-    """The backbone's convolutions and norms that run before its maps get coarser than `stride`."""
+def costly_layers(network: nn.Module, channels: int) -> list[nn.Module]:
+    """The backbone's layers that a CPU is slowest to train, and that a small set improves least.
+
+    They are all those down to stride 8, whose maps are large, and later depthwise and squeeze-and-excite convolutions.
+    """
     layers = [layer for layer in backbone_of(network).modules() if any(True for _ in layer.parameters(recurse=False))]
-    if not stride or not layers:
+    if not layers:
         return []
-    early: list[nn.Module] = []
+    costly: list[nn.Module] = []
     passed = False
 
     def note(layer: nn.Module, output: Any) -> None:
         nonlocal passed
         # Squeeze-and-excite pools to one cell without leaving its stage; a transformer's tokens are no map.
         is_map = isinstance(output, Tensor) and output.dim() == 4
-        passed = passed or not is_map or 1 < output.shape[2] < PROBE_SIDE // stride
-        if not passed:
-            early.append(layer)
+        passed = passed or not is_map or 1 < output.shape[2] < PROBE_SIDE // EARLY_STRIDE
+        if not passed or (isinstance(layer, nn.Conv2d) and (layer.groups > 1 or output.shape[2] == 1)):
+            costly.append(layer)
 
     with evaluating(network), torch.no_grad(), watching(layers, note):
         network(noise_image(network, channels, PROBE_SIDE))
-    return early
+    return costly

@@ -5,13 +5,13 @@ from typing import Any
 
 from lightning import Callback, Trainer
 
-MARKS = 0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.78, 0.85, 0.9, 0.95
+MARKS = 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.94
 """Shares of the run: closer together near the end, where the best weights are likely to be."""
 NEVER = 2**31
 
 
 class ValidationPace(Callback):
-    """Validates about ten times a run. A small set's epoch takes seconds, and validating each would halve the steps."""
+    """Validates nine times a run. A small set's epoch takes seconds, and validating each would halve the steps."""
 
     def __init__(self) -> None:
         self._passed = 0

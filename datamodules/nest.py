@@ -10,10 +10,15 @@ from datamodules.base import TaskDataModule
 
 @dataclass(frozen=True)
 class NestAugment(Augment):
-    """Photos have an up, and struts cross the nests in them."""
+    """A nest looks alike any way up, has struts across it, and is too large for four pieces in every picture."""
 
     crop: float = 0.8
     last_crop: float = 0.8
+    mosaic_p: float = 0.5
+    least_visible: float = 0.6
+    vertical_flip_p: float = 0.5
+    transpose_p: float = 0.5
+    rotate_p: float = 0.3
     occlusion_p: float = 0.2
     erasing_p: float = 0.1
 

@@ -19,7 +19,7 @@ from datamodules.sources.classes import class_key
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import Split
 from lightning_modules.checkpoint import FORMAT, KEY, network_weights, read_checkpoint
-from lightning_modules.recipe import Recipe
+from lightning_modules.recipe import FROM_SCRATCH, Recipe
 from lightning_modules.scoring.evaluation import Evaluation, evaluate, with_chosen_thresholds
 from lightning_modules.scoring.matching import Outcome
 from lightning_modules.scoring.running import outcomes_of
@@ -40,6 +40,8 @@ class TaskModule(TrainingModule):
 
     task: ClassVar[str]
     score_names: ClassVar[Sequence[str]]
+    when_pretrained: ClassVar[dict[str, Any]]
+    """The task's best `backbone_lr` and `freeze` for a pretrained backbone."""
 
     def __init__(
         self,
@@ -58,7 +60,7 @@ class TaskModule(TrainingModule):
             if value is not None and not 0 < value <= 1:
                 raise InputError(f"--model.{name} is {value}; give a value above 0 and at most 1.")
         network = build_network(**blueprint, compression=compression)
-        updates = Recipe(**recipe).for_backbone(has_published_backbone(network))
+        updates = Recipe(**recipe).settled(self.when_pretrained if has_published_backbone(network) else FROM_SCRATCH)
         super().__init__(network, updates)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         own = {"monitor": monitor, "min_recall": min_recall, "suppression_iou": suppression_iou}
@@ -114,7 +116,7 @@ class TaskModule(TrainingModule):
     def reshaped(self, record: dict[str, Any], fresh: bool) -> None:
         """Notes that the network was pruned in place, and whether its weights were drawn anew."""
         # No layer is as it was pretrained, so all must train.
-        unfrozen: dict[str, Any] = {"frozen_stride": 0} | ({"backbone_lr": 1.0} if fresh else {})
+        unfrozen = FROM_SCRATCH if fresh else {"freeze": False}
         self.recipe = replace(self.recipe, **unfrozen)
         self.hparams.update(unfrozen, compression=record)
         self.is_trained &= not fresh
@@ -140,7 +142,7 @@ class TaskModule(TrainingModule):
         data.groups  # noqa: B018  (a wrong file is refused now, not after training)
         if stage == "fit":
             self._data_memory, self._fitted_on = data.memory(), data
-            self.freeze_early_layers(self.channels)
+            self.apply_freeze(self.channels)
 
     @classmethod
     def for_data(cls, data: TaskDataModule, **options: Any) -> Self:

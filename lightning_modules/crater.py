@@ -1,7 +1,7 @@
 """Segmenting and counting lunar craters."""
 
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 from lightning_modules.base import TaskModule
 from lightning_modules.scoring.evaluation import CRATER_SCORES, PIXEL_SCORES
@@ -23,6 +23,7 @@ class CraterModule(TaskModule):
 
     task = "crater"
     score_names = PIXEL_SCORES + CRATER_SCORES
+    when_pretrained: ClassVar[dict[str, Any]] = {"backbone_lr": 0.5, "freeze": False}
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class CraterModule(TaskModule):
         depthwise: bool = False,
         pretrained: bool | str = True,
         monitor: str = "pixel_f1",
+        suppression_iou: float = 0.4,
         **options: Any,
     ) -> None:
         parts = {"architecture": architecture, "backbone": backbone, "width": width, "p": p, "depthwise": depthwise}
@@ -44,5 +46,6 @@ class CraterModule(TaskModule):
             blueprint=shared | {"kind": "segmenter", "in_channels": channels},
             arguments=shared | {"channels": channels},
             monitor=monitor,
+            suppression_iou=suppression_iou,
             **options,
         )

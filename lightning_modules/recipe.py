@@ -13,6 +13,7 @@ from blocks.network import Network
 from datamodules.errors import InputError
 from lightning_modules.muon import Muon
 
+FROM_SCRATCH: dict[str, Any] = {"backbone_lr": 1.0, "freeze": False}
 LONGEST_WARMUP = 0.2
 """As a share of the run: a short run must not spend itself warming up."""
 
@@ -24,8 +25,9 @@ class Recipe:
     Args:
         optimizer: `muon` orthogonalises the convolutions' updates and leaves the rest to AdamW. `sgd` is Nesterov's.
         lr: The peak learning rate.
-        backbone_lr: The backbone's rate as a share of that. By default 0.15 if it is pretrained, or else 1.
-        frozen_stride: The backbone's layers down to this stride do not train. By default 8 if it is pretrained.
+        backbone_lr: The backbone's rate as a share of that. By default 1, or the task's own for a pretrained one.
+        freeze: Leave the backbone's early and depthwise layers as they are, which makes a CPU's step much cheaper.
+            By default only where the backbone is pretrained and the task gains from it.
         momentum: SGD's and Muon's momentum, and Adam's first beta.
         weight_decay: On weights, not on biases or norms.
         schedule: `steps` divides the rate by ten at 80% and at 90%; `plateau` whenever the monitored score stalls.
@@ -43,7 +45,7 @@ class Recipe:
     optimizer: Literal["muon", "adamw", "sgd"] = "muon"
     lr: float = 0.003
     backbone_lr: float | None = None
-    frozen_stride: int | None = None
+    freeze: bool | None = None
     momentum: float = 0.9
     weight_decay: float = 0.1
     schedule: Literal["cosine", "linear", "steps", "plateau"] = "cosine"
@@ -74,14 +76,9 @@ class Recipe:
             if (getattr(self, name) or 0) < 0:
                 raise InputError(f"--model.{name} is {getattr(self, name)}; give 0 or more.")
 
-    def for_backbone(self, pretrained: bool) -> Self:
-        """With the options that were left open settled.
-
-        A pretrained backbone's first layers gain little from a small set and take the longest to train: frozen, they
-        leave time for half as many steps again.
-        """
-        usual = {"backbone_lr": 0.15, "frozen_stride": 8} if pretrained else {"backbone_lr": 1.0, "frozen_stride": 0}
-        return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})  # type: ignore[arg-type]
+    def settled(self, usual: dict[str, Any]) -> Self:
+        """With the options that were left open taken from `usual`."""
+        return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 
     def optimizer_for(self, network: Network) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = param_groups_weight_decay(network, self.weight_decay)

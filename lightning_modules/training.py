@@ -8,7 +8,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
-from blocks.freezing import early_layers
+from blocks.freezing import costly_layers
 from blocks.network import Network, Targets
 from datamodules.batches import Batch
 from datamodules.errors import InputError
@@ -43,10 +43,10 @@ class TrainingModule(LightningModule):
         self._unread: list[dict[str, Tensor]] = []
         self._frozen: list[nn.Module] = []
 
-    def freeze_early_layers(self, channels: int) -> None:
+    def apply_freeze(self, channels: int) -> None:
         for layer in self._frozen:
             layer.requires_grad_(True)
-        self._frozen = early_layers(self.network, channels, self.recipe.frozen_stride or 0)
+        self._frozen = costly_layers(self.network, channels) if self.recipe.freeze else []
         for layer in self._frozen:
             layer.requires_grad_(False)
 

@@ -83,6 +83,7 @@ def build_detector(
     head: HeadName | None = None,
     attention: bool | None = None,
     width: int | None = None,
+    dropout: float = 0.0,
     pretrained: bool | str = False,
 ) -> Network:
     """The named detector. A part left as None is the architecture's own.
@@ -102,15 +103,19 @@ def build_detector(
     ):
         if value is not None and value < least:
             raise NetworkError(f"{option} is {value}, but must be at least {least}.")
+    if not 0 <= dropout < 1:
+        raise NetworkError(f"dropout is {dropout}, but must be from 0 to below 1.")
     options = {"backbone": backbone, "neck": neck, "head": head, "attention": attention, "width": width}
     swaps: dict[str, Any] = {option: value for option, value in options.items() if value is not None}
     if architecture in ("ssd", "ssdlite"):
         return _ssd(architecture, classes, in_channels, pretrained, [option for option in swaps if swaps[option]])
     parts = replace(ARRANGEMENTS[architecture], **swaps)
     trunk = _backbone(parts, in_channels, pretrained)
+    if dropout and isinstance(trunk, TimmBackbone):
+        trunk.skip_blocks(dropout)
     pyramid = Attended(_neck(parts, trunk)) if parts.attention else _neck(parts, trunk)
     _check_fit(parts, pyramid)
-    return Detector(trunk, pyramid, _head(parts.head, pyramid, classes, image_size))
+    return Detector(trunk, pyramid, _head(parts.head, pyramid, classes, image_size), dropout)
 
 
 def _ssd(architecture: str, classes: int, in_channels: int, pretrained: bool | str, swapped: list[str]) -> Detector:

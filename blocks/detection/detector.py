@@ -2,22 +2,27 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import dropout2d
 
 from blocks.detection.parts import Head, Pyramid
 from blocks.network import Network, Targets
 
 
 class Detector(Network):
-    """Backbone, neck and head in a row."""
+    """Backbone, neck and head in a row. In training, `dropout` of the backbone's channels are left out."""
 
     finds_objects = True
 
-    def __init__(self, backbone: Pyramid, neck: Pyramid, head: Head) -> None:
+    def __init__(self, backbone: Pyramid, neck: Pyramid, head: Head, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout
         self.backbone, self.neck, self.head = backbone, neck, head
 
     def features(self, images: Tensor) -> list[Tensor]:
-        return self.neck(self.backbone(images))
+        features = self.backbone(images)
+        if self.training and self.dropout:
+            features = [dropout2d(level, self.dropout) for level in features]
+        return self.neck(features)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return self.decode(self.features(images))

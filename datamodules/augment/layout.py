@@ -8,8 +8,8 @@ from datamodules.augment.options import Augment
 from datamodules.batches import Objects
 from datamodules.geometry.boxes import areas, centred_within, centres, clipped
 
-LEAST_SHOWN, LEAST_LEARNT = 0.1, 0.3
-"""A box that keeps less than the first share of its area is dropped; less than the second, ignored."""
+LEAST_SHOWN = 0.1
+"""A box that keeps less than this share of its area is dropped."""
 CORNERS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
 
@@ -100,7 +100,9 @@ def moved_boxes(boxes: np.ndarray, linear: np.ndarray, offsets: np.ndarray) -> n
     return np.concatenate([middles - halves, middles + halves], -1)
 
 
-def place_objects(layout: Layout, sizes: np.ndarray, objects: list[Objects], whole: bool) -> list[Objects]:
+def place_objects(
+    layout: Layout, sizes: np.ndarray, objects: list[Objects], whole: bool, least_visible: float
+) -> list[Objects]:
     """Each picture's labels. `whole` boxes are not clipped, and are learnt where their centre shows."""
     sources = layout.sources.ravel()
     boxes, labels, ignored = (np.concatenate(column) for column in zip(*(objects[s] for s in sources), strict=True))
@@ -117,7 +119,7 @@ def place_objects(layout: Layout, sizes: np.ndarray, objects: list[Objects], who
         shown = np.where(learnt[:, None], moved, shown)
         kept = learnt | ignored & (share > LEAST_SHOWN)
     else:
-        learnt = (share > LEAST_LEARNT) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
-        kept = share > LEAST_SHOWN
+        learnt = (share >= least_visible - 1e-6) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
+        kept = learnt | (share > LEAST_SHOWN)
     rows = (kept & (pieces // 4 == row) for row in range(len(layout.seams)))
     return [Objects(shown[row], labels[row], (ignored | ~learnt)[row]) for row in rows]

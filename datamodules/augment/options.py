@@ -19,6 +19,7 @@ class Augment:
         mosaic_p: Build the picture from pieces of four images.
         mosaic_until: The share of the schedule after which mosaic ends.
         mosaic_layout: `crops` takes a piece from anywhere in each image; `corners` is YOLO's, where the images meet.
+        least_visible: A cut box that keeps less than this share of its area is neither object nor background.
         shift: How far a picture may move past its image's edge, as a share of its side.
         zoom_p: Zoom in or out.
         zoom: The scale runs from 1 − zoom to 1 + zoom.
@@ -58,6 +59,7 @@ class Augment:
     mosaic_p: float = 1.0
     mosaic_until: float = 0.8
     mosaic_layout: Literal["crops", "corners"] = "crops"
+    least_visible: float = 0.3
     shift: float = 0.1
     zoom_p: float = 1.0
     zoom: float = 0.4

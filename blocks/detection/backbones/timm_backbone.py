@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import timm
+from timm.layers import DropPath
 from torch import Tensor
 
 from blocks.detection.parts import Pyramid
@@ -43,6 +44,12 @@ class TimmBackbone(Pyramid):
         self.channels = [self.body.feature_info.channels()[tap] for tap in self.taps]
         self.strides, self.published = list(strides), bool(weights)
         self.normalise = Normalise(in_channels, self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
+
+    def skip_blocks(self, probability: float) -> None:
+        """Stochastic depth, in the residual blocks of timm's mobile networks."""
+        for block in list(self.body.modules()):
+            if getattr(block, "has_skip", False) and hasattr(block, "drop_path"):
+                block.drop_path = DropPath(probability)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features = self.body(self.normalise(images))

@@ -12,6 +12,7 @@ from blocks.network import Targets
 REACH = 2
 """Candidates lie within this many cells of a box's centre, so that the cost does not grow with the image."""
 POINTS_PER_BOX = 10
+OVERLAP_POWER = 6
 LEAST_SIDE = 10.0
 """A narrower box is widened to this, in pixels, so that a point of the finest level falls inside it."""
 
@@ -39,7 +40,7 @@ def assign(
     overlap = paired_iou(pick(boxes, points), targets.boxes[:, :, None]) * inside
     slots = points * logits.shape[-1] + targets.labels[..., None]
     score = logits.flatten(1).gather(1, slots.flatten(1)).view_as(points).sigmoid()
-    alignment, best = (score.sqrt() * overlap**6).topk(POINTS_PER_BOX)
+    alignment, best = (score.sqrt() * overlap**OVERLAP_POWER).topk(POINTS_PER_BOX)
     points, overlap = points.gather(2, best), overlap.gather(2, best)
 
     # A point that several boxes want goes to the one that it overlaps most.

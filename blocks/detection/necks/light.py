@@ -19,6 +19,8 @@ class LightNeck(Pyramid):
         joins = range(len(source.channels) - 1)
         self.entries = nn.ModuleList(Conv(channels, width, 1, 1, nn.ReLU) for channels in source.channels)
         self.downward = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for _ in joins)
+        # The finest level has come through the fewest layers, and holds the small objects.
+        self.refine = Conv(width, width, 3, 1, nn.ReLU)
         self.shrinks = nn.ModuleList(Conv(width, width, 3, 2, nn.ReLU) for _ in joins)
         self.upward = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for _ in joins)
 
@@ -26,6 +28,7 @@ class LightNeck(Pyramid):
         levels = [entry(feature) for entry, feature in zip(self.entries, features, strict=True)]
         for fine in reversed(range(len(levels) - 1)):
             levels[fine] = self.downward[fine](levels[fine] + interpolate(levels[fine + 1], scale_factor=2.0))
+        levels[0] = self.refine(levels[0])
         for fine in range(len(levels) - 1):
             levels[fine + 1] = self.upward[fine](levels[fine + 1] + self.shrinks[fine](levels[fine]))
         return levels

@@ -4,7 +4,7 @@ model:
   optimizer: sgd
   lr: 0.001
   backbone_lr: 1.0
-  frozen_stride: 0
+  freeze: false
   momentum: 0.9
   weight_decay: 0.0005
   schedule: steps

@@ -1,6 +1,7 @@
 # Small generated scenes, learnt from scratch in a few minutes on a laptop.
 model:
   pretrained: false
+  dropout: 0.0
 data:
   image_size: 256
   augment: {crop: 0.75, last_crop: 0.75}

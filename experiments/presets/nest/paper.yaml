@@ -4,7 +4,8 @@ model:
   optimizer: sgd
   lr: 0.01
   backbone_lr: 1.0
-  frozen_stride: 0
+  freeze: false
+  dropout: 0.0
   momentum: 0.937
   weight_decay: 0.0005
   schedule: linear
@@ -26,7 +27,9 @@ data:
     mosaic_until: 1.0
     mosaic_layout: corners
     zoom: 0.5
-    stretch: 0.0
+    least_visible: 0.1
+    vertical_flip_p: 0.0
+    transpose_p: 0.0
     rotate_p: 0.0
     colour_p: 1.0
     brightness: 0.4
