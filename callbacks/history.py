@@ -1,6 +1,7 @@
 """The run's losses and scores over time."""
 
 import csv
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 from lightning import Callback, Trainer
 
 from callbacks.files import replacing
+from datamodules.errors import InputError
 
+log = logging.getLogger("overflight")
 ROWS = 200
 """About this many rows of losses, however long the run."""
 
@@ -41,10 +44,16 @@ class History(Callback):
         self.seconds = time.monotonic() - self._started
         self._note(trainer, pl_module, {f"val_{name}": score for name, score in pl_module.evaluation.scores.items()})
         if trainer.is_global_zero:
+            self._write()
+
+    def _write(self) -> None:
+        try:
             with replacing(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
                 table = csv.DictWriter(file, list({name: None for row in self.rows for name in row}))
                 table.writeheader()
                 table.writerows(self.rows)
+        except InputError as error:  # Open in Excel, perhaps. The rows are safe in last.ckpt and the report.
+            log.warning("%s\nTraining goes on, and tries again at the next validation.", error)
 
     def _note(self, trainer: Trainer, module: Any, scores: dict[str, float]) -> None:
         self._noted_at, self._noted_losses = module.progress, module.losses

@@ -1,11 +1,12 @@
 """The DataModule that all three tasks share."""
 
 import logging
+import multiprocessing
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -22,9 +23,9 @@ from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.scanning import STRIDE, Framing
 from datamodules.loading import EpochSampler, ScoringSet, TrainingSet
+from datamodules.memory import Memory, as_the_model_saw, fingerprint, is_own_set, warn_of_training_images
 from datamodules.samples import load_boxes
 from datamodules.score_groups import read_score_groups
-from datamodules.sources.classes import class_key
 from datamodules.sources.dataset import LabelledSet, read_set
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, Split
@@ -38,7 +39,8 @@ class TaskDataModule(LightningDataModule):
     """Reads a folder of labelled images, and gives augmented training batches and untouched validation pictures.
 
     Args:
-        image_size: The network's input side in pixels, a multiple of 32.
+        image_size: The network's input side in pixels, a multiple of 32. By default a trained model's own, or else
+            320 for nests and 416 for craters and bridges.
         augment: How training pictures are varied.
         batch_size: Training pictures in a step, on each device.
         cache_gb: The most memory, on one machine, for decoded images. The rest are read from disk each time.
@@ -49,11 +51,13 @@ class TaskDataModule(LightningDataModule):
 
     task: ClassVar[Literal["nest", "crater", "bridge"]]
     target: ClassVar[Literal["boxes", "craters"]] = "boxes"
+    usual_size = 416
+    load_record = staticmethod(load_boxes)
 
     def __init__(
         self,
-        image_size: int,
         augment: Augment,
+        image_size: int | None = None,
         batch_size: int = 16,
         cache_gb: float = 2.0,
         num_workers: int | None = None,
@@ -62,7 +66,7 @@ class TaskDataModule(LightningDataModule):
         **source: Any,
     ) -> None:
         super().__init__()
-        if image_size < 2 * STRIDE or image_size % STRIDE:
+        if image_size is not None and (image_size < 2 * STRIDE or image_size % STRIDE):
             raise InputError(
                 f"--data.image_size is {image_size}; give a multiple of 32 from 64 up, such as 320 or 640."
             )
@@ -76,11 +80,12 @@ class TaskDataModule(LightningDataModule):
         self.source = SourceOptions(**source)
         if self.source.root is not None:
             self.source = replace(self.source, root=os.fspath(self.source.root))
-        self.image_size, self.augment, self.batch_size = image_size, augment, batch_size
+        self._given_size, self.augment, self.batch_size = image_size, augment, batch_size
         self.cache_gb, self.num_workers, self.demo_images = cache_gb, num_workers, demo_images
         self.score_groups = score_groups
         self._card: Card | None = None
         self._known_split: dict[str, str] | None = None
+        self._memory: Memory | None = None
         self._scoring = self._tuning = False
         self._caches: dict[Split, SampleCache] = {}
 
@@ -92,34 +97,45 @@ class TaskDataModule(LightningDataModule):
     def channels(self) -> int:
         return self.labelled.pixels.channels
 
-    def memory(self) -> dict[str, Any]:
+    @property
+    def image_size(self) -> int:
+        return self._given_size or (self._card.framing.image_size if self._card else self.usual_size)
+
+    def memory(self) -> Memory:
         """What a checkpoint keeps of its set, in plain values: the options that read it, and its split."""
         options = asdict(self.source) | {"image_size": self.image_size, "batch_size": self.batch_size}
         options |= {"augment": asdict(self.augment), "demo_images": self.demo_images, "split_file": None}
         options |= {"root": None if self.source.root is None else str(self.root)}
         split = {record.name: record.split for record in self.labelled.records}
-        return {"data": options, "split": split, "image_bytes": self._bytes_of(split)}
+        return {
+            "data": options,
+            "split": split,
+            "fingerprints": {name: fingerprint(self.root / name) for name in split},
+        }
 
-    def _bytes_of(self, names: Iterable[str]) -> int:
-        return sum(path.stat().st_size for name in names if (path := self.root / name).is_file())
-
-    def follow(self, card: Card, memory: dict[str, Any], *, scoring: bool = False, tuning: bool = False) -> None:
+    def follow(self, card: Card | None, memory: Memory | None, *, scoring: bool = False, tuning: bool = False) -> None:
         """Reads the set as a trained model saw its own: class order, scaling, framing and, on that set, the split.
 
-        For `tuning` it keeps its own classes and scale, and takes only the channel count and the split.
+        For `tuning` it keeps its own classes and scale, and takes only the channel count and the split. With no card
+        it follows no model.
         """
-        own_set = memory["data"]["root"] == (None if self.source.root is None else str(self.root))
-        # A set that was moved is still the model's own: scoring it whole would count the training images.
-        own_set = own_set or self._bytes_of(memory["split"]) == memory["image_bytes"]
-        self._known_split = memory["split"] if own_set and self.source.split_file is None else None
-        self._card, self._scoring, self._tuning = card, scoring, tuning
+        followed = card, memory, scoring, tuning and card is not None
+        if followed == (self._card, self._memory, self._scoring, self._tuning):
+            return
+        self._card, self._memory, self._scoring, self._tuning = followed
+        self._known_split = None
+        if memory is not None and self.source.split_file is None and is_own_set(memory, self.root):
+            self._known_split = memory["split"]
+        elif memory is not None:
+            warn_of_training_images(memory, self.root)
         self._caches.clear()
         for derived in "labelled", "framing", "augmenter":
             vars(self).pop(derived, None)
 
     @property
-    def follows_model(self) -> bool:
-        return self._card is not None
+    def resumes(self) -> bool:
+        """It follows a model whose own run goes on."""
+        return self._card is not None and not self._scoring and not self._tuning
 
     @cached_property
     def root(self) -> Path:
@@ -138,7 +154,7 @@ class TaskDataModule(LightningDataModule):
             log.info("%s", note)
         if self._card is not None and self._tuning:
             return replace(labelled, pixels=replace(labelled.pixels, channels=self._card.pixels.channels))
-        return labelled if self._card is None else _as_the_model_saw(labelled, self._card)
+        return labelled if self._card is None else as_the_model_saw(labelled, self._card)
 
     @cached_property
     def framing(self) -> Framing:
@@ -163,8 +179,10 @@ class TaskDataModule(LightningDataModule):
             )
         return Framing(self.image_size, side)
 
-    def load(self, record: Record) -> Sample:
-        return load_boxes(record, self.labelled.pixels, self.framing)
+    @property
+    def load(self) -> Callable[[Record], Sample]:
+        # Not a bound method, which would take the Trainer along into each loader process.
+        return partial(self.load_record, rule=self.labelled.pixels, framing=self.framing)
 
     def records(self, split: Split) -> list[Record]:
         return [record for record in self.labelled.records if record.split == split]
@@ -174,7 +192,7 @@ class TaskDataModule(LightningDataModule):
         if self._scoring and not self.labelled.split_given and not self._known_split:
             return "val"
         if not self.records(split):
-            fix = "Run `validate`, give another --data.root, or train with --data.test_fraction 0.1."
+            fix = "Run `validate`, give another --data.root, or train anew with --data.test_fraction 0.1."
             raise InputError(f"{self.root} has no {split} split. {fix if split == 'test' else ''}")
         return split
 
@@ -182,7 +200,6 @@ class TaskDataModule(LightningDataModule):
         if split not in self._caches:
             sharers = self.trainer.num_devices if self.trainer else 1
             room = self.cache_gb * 1e9 / sharers - sum(cache.nbytes for cache in self._caches.values())
-            self.framing  # noqa: B018  (settled before the loading threads ask for it)
             self._caches[split] = SampleCache(self.records(split), self.load, room)
         return self._caches[split]
 
@@ -204,7 +221,9 @@ class TaskDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         cache = self.samples("train")
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = self.num_workers if self.num_workers is not None else THREADS // 2 * (on_gpu and not cache.complete)
+        # Only forked processes share the cache; spawned ones would each get a copy.
+        helps = on_gpu and not cache.complete and multiprocessing.get_all_start_methods()[0] == "fork"
+        workers = self.num_workers if self.num_workers is not None else THREADS // 2 * helps
         return DataLoader(
             TrainingSet(cache, self.image_size, self.augment.focus_p),
             self.batch_size,
@@ -230,15 +249,3 @@ class TaskDataModule(LightningDataModule):
         if not isinstance(batch, Stack):
             return batch
         return self.augmenter(batch, getattr(self.trainer.lightning_module, "progress", 0.0) if self.trainer else 0.0)
-
-
-def _as_the_model_saw(labelled: LabelledSet, card: Card) -> LabelledSet:
-    known = {class_key(name): index for index, name in enumerate(card.classes)}
-    if unknown := [name for name in labelled.classes if class_key(name) not in known]:
-        raise InputError(
-            f"The set has the classes {unknown}, but the model knows only {card.classes}.\n"
-            "Leave them out with --data.classes, or train for them with `fit --init_from`."
-        )
-    order = np.array([known[class_key(name)] for name in labelled.classes], np.int64)
-    records = [replace(record, labels=order[record.labels]) for record in labelled.records]
-    return replace(labelled, records=records, classes=card.classes, pixels=card.pixels)

@@ -31,7 +31,7 @@ class BridgeDataModule(TaskDataModule):
     def __init__(
         self,
         root: str | Path | None = None,
-        image_size: int = 416,
+        image_size: int | None = None,
         augment: BridgeAugment = BridgeAugment(),
         **options: Any,
     ) -> None:

@@ -17,8 +17,8 @@ class SampleCache:
         self.records, self.load = records, load
         self.held: list[Sample] = []
         self.nbytes = 0
-        for start in range(0, len(records), 4 * THREADS):
-            for sample in self.get(range(start, min(start + 4 * THREADS, len(records)))):
+        for start in range(0, len(records), THREADS):
+            for sample in self.get(range(start, min(start + THREADS, len(records)))):
                 if self.nbytes + sample.nbytes > cap:
                     return
                 self.held.append(sample)

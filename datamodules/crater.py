@@ -6,10 +6,8 @@ from typing import Any
 
 from datamodules.augment.options import Augment
 from datamodules.base import TaskDataModule
-from datamodules.batches import Sample
 from datamodules.geometry.scanning import Framing
 from datamodules.samples import load_craters
-from datamodules.sources.record import Record
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,12 @@ class CraterDataModule(TaskDataModule):
 
     task = "crater"
     target = "craters"
+    load_record = staticmethod(load_craters)
 
     def __init__(
         self,
         root: str | Path | None = None,
-        image_size: int = 416,
+        image_size: int | None = None,
         augment: CraterAugment = CraterAugment(),
         **options: Any,
     ) -> None:
@@ -43,6 +42,3 @@ class CraterDataModule(TaskDataModule):
 
     def choose_framing(self) -> Framing:
         return Framing(self.image_size, None, whole_objects=True)
-
-    def load(self, record: Record) -> Sample:
-        return load_craters(record, self.labelled.pixels, self.framing)

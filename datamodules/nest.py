@@ -31,11 +31,12 @@ class NestDataModule(TaskDataModule):
     """
 
     task = "nest"
+    usual_size = 320
 
     def __init__(
         self,
         root: str | Path | None = None,
-        image_size: int = 320,
+        image_size: int | None = None,
         augment: NestAugment = NestAugment(),
         **options: Any,
     ) -> None:

@@ -53,6 +53,9 @@ def main(task: str, argv: list[str] | None = None) -> int:
             raise
         options = "--batch_size" if command == "predict" else "--data.batch_size, --data.image_size or --data.cache_gb"
         return _refuse(f"Ran out of memory. Lower {options}.")
+    except BrokenPipeError:  # The reader, such as `head`, has left.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -15,10 +15,11 @@ from datamodules.batches import Held
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.scanning import Framing
+from datamodules.memory import Memory
 from datamodules.sources.classes import class_key
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import Split
-from lightning_modules.checkpoint import FORMAT, KEY, network_weights, read_checkpoint
+from lightning_modules.checkpoint import FORMAT, KEY, card_of, memory_of, network_weights, read_checkpoint
 from lightning_modules.recipe import FROM_SCRATCH, Recipe
 from lightning_modules.scoring.evaluation import Evaluation, evaluate, with_chosen_thresholds
 from lightning_modules.scoring.matching import Outcome
@@ -75,8 +76,8 @@ class TaskModule(TrainingModule):
         """Of the latest validation or test."""
         self._outcomes: dict[int, Outcome] = {}
         self._threshold_recall = min_recall
-        self._data_memory: dict[str, Any] = {"data": {}, "split": {}, "image_bytes": 0}
-        self._fitted_on: TaskDataModule | None = None
+        self._origin: tuple[Card, Memory] | tuple[None, None] = None, None
+        """How the weights saw their set."""
 
     @classmethod
     def from_weights(cls, path: str | os.PathLike[str], **changes: Any) -> Self:
@@ -94,7 +95,7 @@ class TaskModule(TrainingModule):
         """Takes a checkpoint's weights. Where its classes differ, the output layers stay new."""
         checkpoint = read_checkpoint(path)
         weights, own = network_weights(checkpoint), self.network.state_dict()
-        if _keys(checkpoint[KEY]["card"]["classes"]) != _keys(self.card.classes):
+        if _keys(card_of(checkpoint).classes) != _keys(self.card.classes):
             log.info("The classes differ from those of %s: the output layers start afresh.", path)
             outputs = self.network.output_layers()
             prefixes = tuple(f"{name}." for name, layer in self.network.named_modules() if layer in outputs)
@@ -107,7 +108,7 @@ class TaskModule(TrainingModule):
                 "Leave out the --model options that change the network's shape, and use images with as many channels."
             )
         self.network.load_state_dict(weights)
-        self.is_trained = True
+        self.is_trained, self._origin = True, (card_of(checkpoint), memory_of(checkpoint))
 
     @property
     def compression(self) -> dict[str, Any] | None:
@@ -131,17 +132,20 @@ class TaskModule(TrainingModule):
 
     def setup(self, stage: str) -> None:
         data = self.data
-        if stage != "fit" and self._data_memory["data"] and data is not self._fitted_on and not data.follows_model:
-            data.follow(self.card, self._data_memory, scoring=True)
+        if stage != "fit":
+            data.follow(*self._origin, scoring=self._origin[0] is not None)
+        elif not data.resumes:
+            data.follow(*self._origin, tuning=True)
         if _keys(data.classes) != _keys(self.card.classes) or data.channels != self.channels:
             raise InputError(
                 f"The set has the classes {data.classes} in {data.channels}-channel images, but the module was built "
-                f"for {self.card.classes} in {self.channels}.\nBuild it with {type(self).__name__}.for_data(datamodule)."
+                f"for {self.card.classes} in {self.channels}.\nUse {type(self).__name__}.for_data(datamodule)."
             )
         self.card = replace(self.card, pixels=data.labelled.pixels, framing=data.framing)
         data.groups  # noqa: B018  (a wrong file is refused now, not after training)
         if stage == "fit":
-            self._data_memory, self._fitted_on = data.memory(), data
+            self._origin = self.card, data.memory()
+            self.seed = self.trainer.strategy.broadcast(self.seed)
             self.apply_freeze(self.channels)
 
     @classmethod
@@ -214,7 +218,7 @@ class TaskModule(TrainingModule):
         self.refuse_if_diverged()
         # The checkpoint has every weight, so opening it must fetch none.
         checkpoint["hyper_parameters"] = dict(self.hparams) | {"pretrained": False}
-        checkpoint[KEY] = self._data_memory | {
+        checkpoint[KEY] = (self._origin[1] or {}) | {
             "format": FORMAT,
             "network": self.blueprint | {"pretrained": False, "compression": self.compression},
             "card": self.card.as_plain(),
@@ -222,14 +226,13 @@ class TaskModule(TrainingModule):
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        stored = checkpoint[KEY]
-        card = replace(Card.from_plain(stored["card"]), suppression_iou=self.card.suppression_iou)
+        card = replace(card_of(checkpoint), suppression_iou=self.card.suppression_iou)
         # Under a Trainer, `setup` has already framed the data, perhaps at another size that the user asked for.
         self.card = card if self._trainer is None else replace(card, framing=self.card.framing)
         self.is_trained, self._threshold_recall = True, checkpoint["hyper_parameters"]["min_recall"]
-        if not self._data_memory["data"]:
-            self._data_memory = {name: stored[name] for name in self._data_memory}
-        self.load_schedule_state(stored["schedule"])
+        if self._trainer is None:
+            self._origin = (card_of(checkpoint), memory_of(checkpoint))
+        self.load_schedule_state(checkpoint[KEY]["schedule"])
 
 
 def _keys(classes: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Reading our checkpoints. Imports no Lightning, so that `predict` starts sooner.
 
 Beside Lightning's own entries a checkpoint has one of plain values, `overflight`: `format`; `network`, the arguments
-of `build_network`; `card`; `schedule`; and of its set, `data` (the options), `split` and `image_bytes`.
+of `build_network`; `card`; `schedule`; and of its set, the keys of `Memory`.
 """
 
 import os
@@ -14,6 +14,7 @@ from blocks.build import build_network
 from blocks.network import Network
 from datamodules.card import Card
 from datamodules.errors import InputError
+from datamodules.memory import MEMORY_KEYS, Memory
 
 KEY = "overflight"
 FORMAT = 1
@@ -40,6 +41,14 @@ def read_checkpoint(path: str | os.PathLike[str], task: str | None = None) -> di
     return checkpoint
 
 
+def card_of(checkpoint: dict[str, Any]) -> Card:
+    return Card.from_plain(checkpoint[KEY]["card"])
+
+
+def memory_of(checkpoint: dict[str, Any]) -> Memory:
+    return {name: checkpoint[KEY][name] for name in MEMORY_KEYS}
+
+
 def network_weights(checkpoint: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {name.removeprefix("network."): weights for name, weights in checkpoint["state_dict"].items()}
 
@@ -49,4 +58,4 @@ def load_network(path: str | os.PathLike[str], task: str | None = None) -> tuple
     checkpoint = read_checkpoint(path, task)
     network = build_network(**checkpoint[KEY]["network"])
     network.load_state_dict(network_weights(checkpoint))
-    return network.to(memory_format=torch.channels_last).eval(), Card.from_plain(checkpoint[KEY]["card"])  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last).eval(), card_of(checkpoint)  # type: ignore[call-overload]

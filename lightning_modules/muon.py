@@ -14,16 +14,21 @@ ADAM_RMS = 0.3
 """Updates are scaled to about the size of Adam's, so that one learning rate serves both."""
 
 
-class Muon(torch.optim.AdamW):
+class FusedAdamW(torch.optim.AdamW):
+    def __init__(self, groups: list[dict[str, Any]], lr: float, betas: tuple[float, float]) -> None:
+        super().__init__(groups, lr, betas, fused=True)
+        # Mixed precision's scaler must unscale the gradients itself, or Lightning refuses to clip them.
+        self._step_supports_amp_scaling = False
+
+
+class Muon(FusedAdamW):
     """Groups marked `orthogonal` step along their orthogonalised momentum; the others are AdamW's.
 
     torch's Muon takes only matrices, and works in bfloat16, which most CPUs run ten times slower.
     """
 
     def __init__(self, groups: list[dict[str, Any]], lr: float, momentum: float) -> None:
-        super().__init__(groups, lr, (momentum, 0.99), fused=True)
-        # Half precision's scaler must unscale the gradients itself, since only part of the step is the fused kernel.
-        self._step_supports_amp_scaling = False
+        super().__init__(groups, lr, (momentum, 0.99))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
         loss = None if closure is None else closure()

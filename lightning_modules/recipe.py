@@ -11,7 +11,7 @@ from torch import nn
 from blocks.freezing import backbone_of
 from blocks.network import Network
 from datamodules.errors import InputError
-from lightning_modules.muon import Muon
+from lightning_modules.muon import FusedAdamW, Muon
 
 FROM_SCRATCH: dict[str, Any] = {"backbone_lr": 1.0, "freeze": False}
 LONGEST_WARMUP = 0.2
@@ -88,7 +88,7 @@ class Recipe:
         if self.optimizer == "sgd":
             return torch.optim.SGD(groups, self.lr, self.momentum, nesterov=True)
         if self.optimizer == "adamw":
-            return torch.optim.AdamW(groups, self.lr, (self.momentum, 0.999), fused=True)
+            return FusedAdamW(groups, self.lr, (self.momentum, 0.999))
         dense = {layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d) and layer.groups == 1}
         dense -= {parameter for layer in network.output_layers() for parameter in layer.parameters()}
         return Muon(_divided(groups, dense, "orthogonal"), self.lr, self.momentum)

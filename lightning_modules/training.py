@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from lightning import LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 
 from blocks.freezing import costly_layers
 from blocks.network import Network, Targets
@@ -22,7 +22,7 @@ STEPS_PER_READING = 20
 class DivergedError(InputError):
     def __init__(self, step: int) -> None:
         super().__init__(
-            f"The loss turned NaN or infinite by step {step}, so training stopped. Checkpoints written before are good.\n"
+            f"The loss turned NaN or infinite by step {step}, so training stopped. Earlier checkpoints are good.\n"
             "Lower --model.lr, or set --trainer.precision 32."
         )
 
@@ -41,19 +41,21 @@ class TrainingModule(LightningModule):
         self.seed = torch.initial_seed()
         self.plateau = Plateau()
         self._unread: list[dict[str, Tensor]] = []
-        self._frozen: list[nn.Module] = []
+        self._frozen: list[str] = []
+        """By name, since synchronised batch norm replaces the layers."""
 
     def apply_freeze(self, channels: int) -> None:
-        for layer in self._frozen:
-            layer.requires_grad_(True)
-        self._frozen = costly_layers(self.network, channels) if self.recipe.freeze else []
-        for layer in self._frozen:
+        for name in self._frozen:
+            self.network.get_submodule(name).requires_grad_(True)
+        layers = costly_layers(self.network, channels) if self.recipe.freeze else []
+        self._frozen = [name for name, layer in self.network.named_modules() if layer in layers]
+        for layer in layers:
             layer.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for layer in self._frozen:
-            layer.eval()  # or its batch norm would go on changing
+        for name in self._frozen:
+            self.network.get_submodule(name).eval()  # or its batch norm would go on changing
         return self
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
@@ -135,5 +137,3 @@ class TrainingModule(LightningModule):
             self.trainer,
             self.trainer.fit_loop.epoch_loop.batch_progress.current.completed % self.trainer.num_training_batches,
         )
-        if self.trainer.world_size > 1:
-            self.seed = self.trainer.strategy.broadcast(self.seed)

@@ -14,16 +14,16 @@ from callbacks.checkpoints import RunCheckpoints, SafeCheckpointIO
 from callbacks.ema import EMA
 from callbacks.files import replacing
 from callbacks.history import History
-from callbacks.pace import ValidationPace
+from callbacks.pace import NEVER, ValidationPace
 from callbacks.progress_bar import RunProgress
 from callbacks.pruning import Pruning
-from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.sources.splits import write_split
 from experiments.training.layers import checkpoint_layer, preset_layer, preset_names, resumed_layer
-from experiments.training.length import set_length
+from experiments.training.length import epochs_between_validations, set_length
 from experiments.training.results import suggest, write_results
-from experiments.training.run_folder import claim_folder
+from experiments.training.resuming import folder_to_continue, refuse_changes
+from experiments.training.run_folder import claim_folder, release_if_empty
 from experiments.training.task_cli import TaskCLI
 from lightning_modules.checkpoint import KEY, read_checkpoint
 
@@ -68,7 +68,7 @@ class FitCLI(TaskCLI):
 
     def fit(self) -> None:
         config = self.config
-        in_place = self._folder_to_continue()
+        in_place = folder_to_continue(config)
         # Later ranks find the folder taken by the first, so the Trainer is asked who is who before anything else.
         trainer = self.build_trainer([], [], check_val_every_n_epoch=1)
         if trainer.is_global_zero and in_place is None:
@@ -77,14 +77,14 @@ class FitCLI(TaskCLI):
         data = self.build_data()
         self._build_module()
         set_length(config.trainer, data, trainer.world_size)
+        epochs_apart = epochs_between_validations(config.trainer, data)
 
         folder = in_place or (claim_folder(self.task, config.run_dir) if trainer.is_global_zero else Path())
         rerun = self._rerun_config()
         history, checkpoints = History(folder / "metrics.csv"), RunCheckpoints(folder, rerun)
         callbacks += [history, checkpoints, *[RunProgress()] * (config.trainer.enable_progress_bar is not False)]
-        paced = config.trainer.check_val_every_n_epoch is None and config.trainer.val_check_interval is None
-        changes = {"check_val_every_n_epoch": 1} if paced else {}
-        trainer = self.build_trainer(callbacks + [ValidationPace()] * paced, [SafeCheckpointIO()], **changes)
+        callbacks += [ValidationPace()] * (epochs_apart == NEVER)
+        trainer = self.build_trainer(callbacks, [SafeCheckpointIO()], check_val_every_n_epoch=epochs_apart)
         if trainer.is_global_zero:
             with replacing(folder / "config.yaml") as draft:
                 draft.write_text(yaml.safe_dump(rerun, sort_keys=False, allow_unicode=True), encoding="utf-8")
@@ -97,23 +97,25 @@ class FitCLI(TaskCLI):
             folder,
         )
 
-        trainer.fit(self.model, data, ckpt_path=config.ckpt_path)
+        try:
+            trainer.fit(self.model, data, ckpt_path=config.ckpt_path)
+        except SystemExit:  # Lightning's answer to Ctrl-C and SIGTERM
+            if trainer.is_global_zero and checkpoints.last_path.exists():
+                print("To continue:", suggest(self.task, "fit", "--ckpt_path", checkpoints.last_path))
+            raise KeyboardInterrupt from None
+        finally:
+            if trainer.is_global_zero:
+                release_if_empty(folder)
         if trainer.is_global_zero:
             self._finish(folder, checkpoints.best_path, history)
-
-    def _folder_to_continue(self) -> Path | None:
-        if self.config.ckpt_path is None:
-            return None
-        path = Path(self.config.ckpt_path).expanduser()
-        elsewhere = self.config.run_dir and Path(self.config.run_dir).expanduser().resolve() != path.parent.resolve()
-        return path.parent if path.name == "last.ckpt" and not elsewhere else None
 
     def _build_module(self) -> None:
         if self.checkpoint is None:
             self.build_model()
             return
-        resuming, stored = self.config.ckpt_path is not None, self.checkpoint[KEY]
-        self.datamodule.follow(Card.from_plain(stored["card"]), stored, tuning=not resuming)
+        if self.config.ckpt_path is not None:
+            refuse_changes(self.config, self.checkpoint, self.datamodule.root)
+        self.follow_checkpoint(tuning=self.config.ckpt_path is None)
         given = self.config.model.as_dict()
         settled = {
             name: value for name, value in self.checkpoint["hyper_parameters"].items() if given.get(name, 0) is None
@@ -126,10 +128,12 @@ class FitCLI(TaskCLI):
         for key in "init_from", "data.root", "data.split_file", "data.score_groups", "model.pretrained":
             if isinstance(config[key], str):
                 config[key] = str(Path(config[key]).expanduser().resolve())
-        plain = yaml.safe_load(self.parser.dump(config, skip_none=False))
+        plain = yaml.safe_load(self.parser.dump(config, skip_unset=False))
         return {name: value for name, value in plain.items() if name not in ("run_dir", "ckpt_path")}
 
     def _finish(self, folder: Path, best: Path, history: History) -> None:
+        if not best.exists():
+            raise InputError("That run has reached its limit. To lengthen it, raise --trainer.max_epochs or its like.")
         data = self.datamodule
         module = type(self.model).load_from_checkpoint(best).to(self.trainer.strategy.root_device)
         module.score(data, "val")

@@ -17,6 +17,7 @@ from datamodules.base import TaskDataModule
 from datamodules.batches import Sample
 from datamodules.cache import SampleCache
 from datamodules.card import Card
+from datamodules.memory import is_own_set
 from datamodules.samples import load_boxes
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Split
@@ -126,8 +127,7 @@ class Bench:
 
     def _leak(self, model: Model, memory: dict[str, Any]) -> str | None:
         seen = sum(memory["split"].get(record.name) == "train" for record in self.records)
-        here = model.data.memory()
-        if seen and (memory["image_bytes"] == here["image_bytes"] or memory["data"]["root"] == here["data"]["root"]):
+        if seen and is_own_set(memory, model.data.root):
             return (
                 f"{model.name} was trained on {seen} of these {len(self.records)} images, so its scores are too high."
             )

@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from datamodules.errors import InputError
-from lightning_modules.checkpoint import KEY
+from datamodules.memory import is_own_set
+from lightning_modules.checkpoint import KEY, memory_of
 
 FROM_THE_DATA = "classes", "channels", "image_size"
 """The module's arguments that are no options, since the DataModule knows them."""
@@ -26,7 +27,7 @@ def preset_layer(task: str, name: str) -> dict[str, Any]:
 def checkpoint_layer(checkpoint: dict[str, Any], root: str | None, tuning: bool) -> dict[str, Any]:
     """What a checkpoint remembers. Another `root` does not get the options that were for reading its own set."""
     data = checkpoint[KEY]["data"]
-    if root is not None and str(Path(root).expanduser().resolve()) != data["root"]:
+    if root is not None and not is_own_set(memory_of(checkpoint), Path(root).expanduser().resolve()):
         data = {name: data[name] for name in ("image_size", "batch_size", "bands", *(() if tuning else ("classes",)))}
     elif tuning:
         data = {name: value for name, value in data.items() if name != "augment"}

@@ -1,10 +1,11 @@
-"""How long a run is when the user does not say."""
+"""How long a run is, and when it validates, where the user does not say."""
 
 import logging
 import math
 
 from jsonargparse import Namespace
 
+from callbacks.pace import NEVER
 from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
 
@@ -15,11 +16,16 @@ DEMO_STEPS = 600
 
 def set_length(trainer: Namespace, data: TaskDataModule, ranks: int) -> None:
     """Gives the Trainer's options a number of epochs, unless they have a limit."""
-    limits = {"max_epochs": trainer.max_epochs, "max_steps": trainer.max_steps}
-    for name, limit in limits.items():
-        if limit == 0:
-            raise InputError(f"--trainer.{name} is 0, so nothing would be trained. To score a model, run `validate`.")
-    if trainer.max_time is not None or any(limit not in (None, -1) for limit in limits.values()):
+    for name in "max_epochs", "max_steps", "limit_train_batches", "limit_val_batches", "check_val_every_n_epoch":
+        if trainer[name] == 0:
+            raise InputError(
+                f"--trainer.{name} is 0, but `fit` must train and validate. To only score, run `validate`."
+            )
+    if isinstance(trainer.max_time, str) and not trainer.max_time.strip("0:"):
+        raise InputError(f"--trainer.max_time is {trainer.max_time}, so nothing would be trained.")
+    if trainer.max_time is not None or any(
+        limit not in (None, -1) for limit in (trainer.max_epochs, trainer.max_steps)
+    ):
         return
     per_epoch = math.ceil(len(data.sampler()) / data.batch_size / ranks)
     steps = DEMO_STEPS if data.source.root is None else min(max(EPOCHS * per_epoch, LEAST_STEPS), MOST_STEPS)
@@ -29,3 +35,15 @@ def set_length(trainer: Namespace, data: TaskDataModule, ranks: int) -> None:
         trainer.max_epochs,
         trainer.max_epochs * per_epoch,
     )
+
+
+def epochs_between_validations(trainer: Namespace, data: TaskDataModule) -> int | None:
+    """NEVER leaves it to `ValidationPace`; None counts `val_check_interval` in steps across epochs."""
+    epochs, interval = trainer.check_val_every_n_epoch, trainer.val_check_interval
+    if epochs is None:
+        return NEVER if interval is None else 1 if isinstance(interval, float) else None
+    if isinstance(interval, int) and interval > len(data.sampler()) // data.batch_size:
+        raise InputError(
+            f"--trainer.val_check_interval {interval} is longer than an epoch. Leave out check_val_every_n_epoch."
+        )
+    return epochs

@@ -1,7 +1,9 @@
 """What a scored model leaves behind: summary.json, report.html and a closing table."""
 
 import json
+import os
 import shlex
+import subprocess
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -60,4 +62,5 @@ def write_results(
 
 
 def suggest(task: str, *words: str | Path) -> str:
-    return shlex.join(["overflight", task, *map(str, words)])
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(["overflight", task, *map(str, words)])

@@ -30,6 +30,13 @@ def refuse_if_taken(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run, which is never overwritten. Give another --run_dir{resume}.")
 
 
+def release_if_empty(folder: Path) -> None:
+    """A run that ended before its first checkpoint must not block the mended command."""
+    if not any(folder.glob("*.ckpt")):
+        for name in "config.yaml", "split.csv", "metrics.csv":
+            (folder / name).unlink(missing_ok=True)
+
+
 def _new_folder(parent: Path) -> Path:
     parent.mkdir(parents=True, exist_ok=True)
     stamp, suffixes = time.strftime("%Y%m%d-%H%M%S"), count(2)

@@ -7,13 +7,12 @@ from jsonargparse import Namespace
 from lightning.pytorch.cli import LightningArgumentParser
 
 from callbacks.checkpoints import SafeCheckpointIO
-from datamodules.card import Card
 from datamodules.errors import InputError
 from experiments.training.layers import checkpoint_layer
 from experiments.training.results import write_results
 from experiments.training.run_folder import claim_folder
 from experiments.training.task_cli import TaskCLI
-from lightning_modules.checkpoint import KEY, read_checkpoint
+from lightning_modules.checkpoint import read_checkpoint
 
 
 class ScoreCLI(TaskCLI):
@@ -27,13 +26,12 @@ class ScoreCLI(TaskCLI):
         return [checkpoint_layer(self.checkpoint, given.data.root, tuning=False)]
 
     def score(self, split: Literal["val", "test"]) -> None:
-        assert self.checkpoint is not None
-        started, stored = time.monotonic(), self.checkpoint[KEY]
+        started = time.monotonic()
         trainer = self.build_trainer([], [SafeCheckpointIO()], enable_checkpointing=False, enable_progress_bar=False)
         if trainer.is_global_zero:
             self.refuse_taken_folder()
         data = self.build_data()
-        data.follow(Card.from_plain(stored["card"]), stored, scoring=True)
+        self.follow_checkpoint(scoring=True)
         data.scored_split(split)
         module = self.build_model(pretrained=False)
         module.load_weights(self.config.ckpt_path)

@@ -21,11 +21,14 @@ import lightning_modules
 from callbacks.allocator import keep_freed_memory
 from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
+from datamodules.memory import is_own_set
 from experiments.cli import COMMANDS
 from experiments.training.layers import FROM_THE_DATA
 from experiments.training.run_folder import refuse_if_taken
 from lightning_modules.base import TaskModule
+from lightning_modules.checkpoint import card_of, memory_of
 
+SPLIT_OPTIONS = "val_fraction", "test_fraction", "split_seed", "group_by", "block_km"
 TRAINER_DEFAULTS = {"logger": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
 
 
@@ -40,7 +43,7 @@ class Parser(LightningArgumentParser):
 
 
 class TaskCLI(LightningCLI):
-    """Parses, and builds nothing. A command gives the `layers` under the user's options, and builds in its own order."""
+    """Only parses. A command gives the `layers` under the user's options, and builds in its own order."""
 
     datamodule: TaskDataModule
     model: TaskModule
@@ -108,15 +111,24 @@ class TaskCLI(LightningCLI):
         self.datamodule = self._datamodule_class(augment=augment, **options)  # type: ignore[assignment, call-arg]
         return self.datamodule
 
+    def follow_checkpoint(self, *, scoring: bool = False, tuning: bool = False) -> None:
+        assert self.checkpoint is not None
+        memory, given = memory_of(self.checkpoint), self.config.data
+        changed = [f"--data.{name}" for name in SPLIT_OPTIONS if given[name] != memory["data"][name]]
+        if changed and given.split_file is None and is_own_set(memory, self.datamodule.root):
+            raise InputError(
+                f"{' and '.join(changed)} would split the checkpoint's own set anew, and its training images would be "
+                "scored.\nLeave that out, or say which image goes where with --data.split_file."
+            )
+        self.datamodule.follow(card_of(self.checkpoint), memory, scoring=scoring, tuning=tuning)
+
     def build_model(self, **changes: Any) -> TaskModule:
         self.model = self._model_class.for_data(self.datamodule, **self.config.model.as_dict() | changes)  # type: ignore[union-attr]
         return self.model
 
     def build_trainer(self, callbacks: list[Callback], plugins: list[Any], **changes: Any) -> Trainer:
         with naming_trainer_mistakes():
-            options = (
-                self.parser.instantiate_classes(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
-            )
+            options = self.parser.instantiate(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
             for name, ours in ("callbacks", callbacks), ("plugins", plugins):
                 theirs = options[name] or []
                 options[name] = [*(theirs if isinstance(theirs, list) else [theirs]), *ours]
@@ -128,7 +140,7 @@ class TaskCLI(LightningCLI):
 def naming_trainer_mistakes() -> Iterator[None]:
     try:
         yield
-    except (MisconfigurationException, ValueError, TypeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
         raise InputError(f"A --trainer option is wrong: {error}") from error
 
 

@@ -29,6 +29,9 @@ def average_precision(outcomes: Sequence[Outcome]) -> AveragePrecision:
     # The default cap of 100 findings would count a crowded image's objects as missed, and only this backend is right
     # above it. Outcomes are already gathered from all ranks.
     metric = MeanAveragePrecision(
+        # Its own are rounded to float32, so a recall of exactly 0.2 would fall short of the threshold 0.2.
+        iou_thresholds=np.linspace(0.5, 0.95, 10).tolist(),
+        rec_thresholds=np.linspace(0, 1, 101).tolist(),
         max_detection_thresholds=[1, 10, max(most, 100)],
         backend="faster_coco_eval",
         extended_summary=True,

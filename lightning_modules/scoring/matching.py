@@ -11,6 +11,8 @@ from datamodules.sources.record import IGNORE, Record
 
 RIGHT, WRONG, UNCOUNTED = 1, 0, -1
 MATCH_IOU = 0.5
+FINDINGS_AT_ONCE = 256
+"""Bounds the memory for a scene with thousands of objects."""
 
 
 @dataclass(eq=False)
@@ -37,23 +39,25 @@ def judge(sample: Sample, found: Found) -> Outcome:
     """A sample with a mask holds craters, which match as circles; other objects match by IoU."""
     truths = sample.objects._replace(boxes=rescaled(sample.objects.boxes, sample.size, sample.source_size))
     pixel_counts = None
-    if sample.mask is None:
-        closeness, excused = _box_closeness(found, truths)
-    else:
+    if sample.mask is not None:
         on_tile = centred_within(truths.boxes, (0, 0, *sample.source_size))
         truths = truths._make(column[on_tile] for column in truths)
-        closeness = _circle_closeness(found.boxes, truths.boxes)
-        columns, rows = centres(found.boxes).astype(int).T
-        excused = (closeness[:, truths.ignored] > 0).any(1) | (sample.mask[rows, columns] == IGNORE)
         if found.mask is not None:
             pixel_counts = np.stack([np.bincount(found.mask[sample.mask == label], minlength=256) for label in (0, 1)])
 
-    verdicts, matches = np.where(excused, UNCOUNTED, WRONG), np.full(len(truths.boxes), -1)
-    closeness[:, truths.ignored] = 0
-    for index in np.flatnonzero(closeness.any(1)):
-        free = closeness[index] * (matches < 0)
-        if free.any():
-            verdicts[index], matches[free.argmax()] = RIGHT, index
+    verdicts, matches = np.full(len(found.scores), WRONG), np.full(len(truths.boxes), -1)
+    for start in range(0, len(verdicts), FINDINGS_AT_ONCE):
+        part = slice(start, start + FINDINGS_AT_ONCE)
+        some = found.select(part)
+        closeness, excused = (
+            _box_closeness(some, truths) if sample.mask is None else _circle_closeness(some, truths, sample.mask)
+        )
+        verdicts[part][excused] = UNCOUNTED
+        closeness[:, truths.ignored] = 0
+        for index in np.flatnonzero(closeness.any(1)):
+            free = closeness[index] * (matches < 0)
+            if free.any():
+                verdicts[start + index], matches[free.argmax()] = RIGHT, start + index
     return Outcome(sample.record, truths, replace(found, mask=None), verdicts, matches, pixel_counts)
 
 
@@ -65,8 +69,10 @@ def _box_closeness(found: Found, truths: Objects) -> tuple[np.ndarray, np.ndarra
     return overlap * (overlap >= MATCH_IOU), (inside & alike[:, truths.ignored]).any(1)
 
 
-def _circle_closeness(found: np.ndarray, truths: np.ndarray) -> np.ndarray:
-    """Centres within half the true radius and sizes within a factor of 1.5; the nearer, the closer."""
-    distance = np.linalg.norm(centres(found)[:, None] - centres(truths), axis=-1)
-    size, true_size = diameters(found)[:, None], diameters(truths)
-    return ((distance <= true_size / 4) & (size <= 1.5 * true_size) & (true_size <= 1.5 * size)) / (1 + distance)
+def _circle_closeness(found: Found, truths: Objects, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for circles: centres within half the true radius, and sizes within a factor of 1.5."""
+    distance = np.linalg.norm(centres(found.boxes)[:, None] - centres(truths.boxes), axis=-1)
+    size, true_size = diameters(found.boxes)[:, None], diameters(truths.boxes)
+    near = (distance <= true_size / 4) & (size <= 1.5 * true_size) & (true_size <= 1.5 * size)
+    columns, rows = centres(found.boxes).astype(int).T
+    return near / (1 + distance), near[:, truths.ignored].any(1) | (mask[rows, columns] == IGNORE)

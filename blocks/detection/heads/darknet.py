@@ -18,10 +18,10 @@ from blocks.detection.heads.labels import (
     nearest_cells,
     one_hot,
 )
+from blocks.detection.overlap import ciou_loss
 from blocks.detection.parts import Pyramid
 from blocks.layers.conv import Conv
 from blocks.layers.darknet import leaky
-from blocks.detection.overlap import ciou_loss
 from blocks.network import Targets
 
 BOX_GAIN = 0.07

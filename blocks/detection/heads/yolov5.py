@@ -14,8 +14,8 @@ from blocks.detection.heads.labels import (
     nearest_cells,
     one_hot,
 )
-from blocks.detection.parts import Pyramid
 from blocks.detection.overlap import ciou_loss
+from blocks.detection.parts import Pyramid
 from blocks.network import Targets
 
 BOX_GAIN = 0.05

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from torchvision.ops import batched_nms
+
+from datamodules.geometry.discs import split_into_boxes
+from datamodules.geometry.scanning import Framing, scan
+from datamodules.geometry.suppression import suppress
+from datamodules.geometry.tiling import tiles_of
+from datamodules.sources.images import Picture
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_suppression_keeps_what_torchvision_keeps(seed):
+    random = np.random.default_rng(seed)
+    count, limit = random.integers(1, 400), random.uniform(0.2, 0.8)
+    corners = random.uniform(-20, 100, (count, 2))
+    boxes = np.hstack([corners, corners + random.uniform(5, 60, (count, 2))]).astype(np.float32)
+    scores, labels = np.sort(random.random(count).astype(np.float32))[::-1].copy(), random.integers(3, size=count)
+    expected = batched_nms(*map(torch.from_numpy, (boxes + 20, scores, labels)), limit)
+    assert suppress(boxes, scores, labels, limit)[0].tolist() == sorted(expected.tolist())
+
+
+def test_a_kept_box_is_the_mean_of_its_supporters_by_squared_score():
+    boxes = np.array([[0, 0, 20, 20], [0, 0, 25, 20], [50, 0, 70, 20]], np.float32)
+    kept, voted = suppress(boxes, np.array([0.8, 0.4, 0.3]), np.zeros(3, int), 0.55)
+    assert kept.tolist() == [0, 2]
+    np.testing.assert_allclose(voted, [[0, 0, 21, 20], [50, 0, 70, 20]], atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cores_cover_every_pixel_once_from_inside_their_tiles(seed):
+    width, height = np.random.default_rng(seed).integers(1, 500, 2).tolist()
+    covered = np.zeros((height, width), int)
+    for (left, top, right, bottom), core in tiles_of(width, height, 96):
+        assert 0 <= left <= core[0] < core[2] <= right <= min(width, left + 96)
+        assert 0 <= top <= core[1] < core[3] <= bottom <= min(height, top + 96)
+        covered[core[1] : core[3], core[0] : core[2]] += 1
+    assert (covered == 1).all()
+
+
+def sees_white(images):
+    """A perfect network: a box around each white region that it is shown."""
+    boxes, scores = np.zeros((len(images), 500, 4), np.float32), np.zeros((len(images), 500, 1), np.float32)
+    for row, image in enumerate(images):
+        for slot, (rows, columns) in enumerate(ndimage.find_objects(ndimage.label(image[..., 0] == 255)[0])):
+            boxes[row, slot], scores[row, slot] = (columns.start, rows.start, columns.stop, rows.stop), 0.9
+    return {"boxes": boxes, "scores": scores, "mask": (images[..., 0] == 255).astype(np.float32)}
+
+
+def painted(width, height, boxes):
+    pixels = np.zeros((height, width, 1), np.uint8)
+    for left, top, right, bottom in boxes:
+        pixels[top:bottom, left:right] = 255
+    return Picture(pixels, None, (width, height))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_tiled_picture_gives_each_object_once_and_a_mask_with_no_seam(seed):
+    random = np.random.default_rng(seed)
+    corners = np.array([(x, y) for x in range(0, 360, 40) for y in range(0, 280, 40)]) + random.integers(0, 8, (63, 2))
+    boxes = np.hstack([corners, corners + random.integers(6, 31, (63, 2))])
+    picture = painted(365, 290, boxes)
+    (found,) = scan(sees_white, [picture], Framing(128, None), 0.55)
+    assert sorted(found.boxes.round().tolist()) == sorted(boxes.tolist())
+    assert np.array_equal(found.mask, picture.pixels[..., 0])
+
+
+def test_an_object_longer_than_the_overlap_is_joined_from_its_pieces():
+    (found,) = scan(sees_white, [painted(224, 100, [(60, 40, 170, 50)])], Framing(128, None), 0.55)
+    assert found.boxes.tolist() == [[60, 40, 170, 50]]
+
+
+def test_400_objects_are_all_found():
+    boxes = [(x, y, x + 6, y + 6) for x in range(0, 200, 10) for y in range(0, 200, 10)]
+    assert len(scan(sees_white, [painted(200, 200, boxes)], Framing(224, None), 0.55)[0].boxes) == 400
+
+
+def test_boxes_return_to_the_source_and_avoid_pixels_without_data():
+    picture = painted(100, 50, [(10, 10, 20, 30), (70, 10, 90, 30)])
+    picture.source_size, picture.valid = (400, 200), np.tile(np.arange(100) < 60, (50, 1))
+    assert scan(sees_white, [picture], Framing(128, 100), 0.55)[0].boxes.tolist() == [[40, 40, 80, 120]]
+
+
+def test_touching_discs_are_split_and_an_ellipse_is_left_whole():
+    y, x = np.mgrid[:100, :200] + 0.5
+    mask = (np.hypot(x - 40, y - 50) < 20) | (np.hypot(x - 66, y - 50) < 12) | (np.hypot((x - 150) / 2, y - 50) < 15)
+    expected = [[20, 30, 60, 70], [54, 38, 78, 62], [120, 35, 180, 65]]
+    np.testing.assert_allclose(sorted(split_into_boxes(mask).tolist()), expected, atol=1.5)
