@@ -65,4 +65,6 @@ if __name__ == "__main__":
     for scenes.batch_size in parser.parse_args().batch_sizes:
         rates = {f"train {precision}": training_rate(scenes, precision) for precision in ("32", "bf16-mixed")}
         rates["inference"] = inference_rate(scenes.batch_size)
-        print(f"batch {scenes.batch_size}:", ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items()))
+        print(
+            f"batch {scenes.batch_size}:", ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items()), flush=True
+        )

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from datamodules.augment.options import Augment
 from datamodules.augment.pipeline import Augmenter
 from datamodules.batches import Held, Sample, Stack
-from datamodules.cache import THREADS, SampleCache
+from datamodules.cache import SampleCache
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.scanning import STRIDE, Framing
@@ -27,6 +27,7 @@ from datamodules.memory import Memory, as_the_model_saw, fingerprint, is_own_set
 from datamodules.samples import load_boxes
 from datamodules.score_groups import read_score_groups
 from datamodules.sources.dataset import LabelledSet, read_set
+from datamodules.sources.files import THREADS
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, Split
 from datamodules.sources.scale import working_side

@@ -1,13 +1,11 @@
 """Decoded samples in memory, as far as a cap allows."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from datamodules.batches import Sample
+from datamodules.sources.files import THREADS
 from datamodules.sources.record import Record
-
-THREADS = min(8, os.cpu_count() or 1)
 
 
 class SampleCache:

@@ -9,6 +9,7 @@ import numpy as np
 
 from datamodules.geometry.boxes import areas, centred_within, centres, clipped, rescaled
 from datamodules.geometry.found import Found
+from datamodules.geometry.outlines import with_outlines
 from datamodules.geometry.suppression import suppress
 from datamodules.geometry.tiling import Tile, merge, tiles_of
 
@@ -84,7 +85,7 @@ def scan(
         merge(tiles, found, suppression_iou) if found else Found() for tiles, found in zip(layouts, parts, strict=True)
     ]
     return [
-        _on_source(replace(found, mask=masks.get(index)), picture, framing)
+        _on_source(replace(found, mask=masks.get(index)), picture, framing, bool(parts[index]))
         for index, (found, picture) in enumerate(zip(merged, pictures, strict=True))
     ]
 
@@ -111,9 +112,11 @@ def _paste(probabilities: np.ndarray, tile: Tile, mask: np.ndarray) -> None:
     mask[top:bottom, left:right] = np.minimum(probabilities[top - y : bottom - y, left - x : right - x] * 256, 255)
 
 
-def _on_source(found: Found, picture: Scannable, framing: Framing) -> Found:
+def _on_source(found: Found, picture: Scannable, framing: Framing, has_objects: bool) -> Found:
     height, width = picture.pixels.shape[:2]
     frame = (0, 0, width, height)
+    if framing.whole_objects and found.mask is not None and has_objects:
+        found = replace(found, mask=with_outlines(found.mask, found))
     if not framing.whole_objects:
         found = replace(found, boxes=clipped(found.boxes, frame))
     found = found.select(centred_within(found.boxes, frame) & (areas(found.boxes) > 0))

@@ -1,6 +1,5 @@
 """Reading a whole labelled set: the one way in, for `fit`, `validate` and `check` alike."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from datamodules.errors import InputError
 from datamodules.sources.classes import choose_classes, class_key
+from datamodules.sources.files import THREADS
 from datamodules.sources.findings import Findings, Problem, some_of
 from datamodules.sources.fitting import fit_shapes, set_objects, turn_needed
 from datamodules.sources.formats.annotation import LabelError
@@ -23,7 +23,6 @@ from datamodules.sources.shapes import Shape
 from datamodules.sources.splits import split_records
 
 Target = Literal["boxes", "craters"]
-_MOST_THREADS = 8
 
 
 @dataclass
@@ -124,7 +123,7 @@ def _open_all(root: Path, entries: list[Entry], bands: tuple[int, ...] | None, f
         except ImageError as error:
             return ImageError(error.path, error.cause)  # The original's traceback would keep the pixels alive.
 
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         looks = list(pool.map(look, entries))
     sound = []
     for entry, seen in zip(entries, looks, strict=True):

@@ -27,6 +27,8 @@ _SPLIT_WORDS: dict[str, Split] = {
     "val": "val", "valid": "val", "validation": "val",
     "test": "test", "testing": "test",
 }  # fmt: skip
+THREADS = min(8, os.cpu_count() or 1)
+"""For reading images. Decoders release the interpreter's lock."""
 
 
 def fold(name: str) -> str:

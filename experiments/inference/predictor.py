@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,8 @@ from datamodules.errors import InputError
 from datamodules.geometry.boxes import centres, diameters
 from datamodules.geometry.found import Found
 from datamodules.geometry.scanning import LEAST_SCORE, scan
+from datamodules.sources.files import THREADS
 from datamodules.sources.images import Picture, read_picture
-
-THREADS = min(8, os.cpu_count() or 1)
 
 
 @dataclass(eq=False)
@@ -128,6 +128,7 @@ class Predictor:
             for picture, found in zip(pictures, results, strict=True)
         ]
 
+    @cached_property
     def finds_objects(self) -> bool:
         """False for a network that gives only a mask."""
         side = min(self.card.framing.image_size, 128)

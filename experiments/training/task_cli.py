@@ -127,8 +127,11 @@ class TaskCLI(LightningCLI):
         return self.model
 
     def build_trainer(self, callbacks: list[Callback], plugins: list[Any], **changes: Any) -> Trainer:
+        # The whole parser would build a module as well, from its defaults, and download weights for it.
+        parser = Parser()
+        parser.add_lightning_class_args(Trainer, "trainer")
         with naming_trainer_mistakes():
-            options = self.parser.instantiate(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
+            options = parser.instantiate(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
             for name, ours in ("callbacks", callbacks), ("plugins", plugins):
                 theirs = options[name] or []
                 options[name] = [*(theirs if isinstance(theirs, list) else [theirs]), *ours]

@@ -5,6 +5,8 @@ from scipy import ndimage
 from torchvision.ops import batched_nms
 
 from datamodules.geometry.discs import split_into_boxes
+from datamodules.geometry.found import Found
+from datamodules.geometry.outlines import with_outlines
 from datamodules.geometry.scanning import Framing, scan
 from datamodules.geometry.suppression import suppress
 from datamodules.geometry.tiling import tiles_of
@@ -88,3 +90,10 @@ def test_touching_discs_are_split_and_an_ellipse_is_left_whole():
     mask = (np.hypot(x - 40, y - 50) < 20) | (np.hypot(x - 66, y - 50) < 12) | (np.hypot((x - 150) / 2, y - 50) < 15)
     expected = [[20, 30, 60, 70], [54, 38, 78, 62], [120, 35, 180, 65]]
     np.testing.assert_allclose(sorted(split_into_boxes(mask).tolist()), expected, atol=1.5)
+
+
+def test_a_crater_fills_its_ellipse_in_the_mask():
+    found = Found(np.array([[10, 20, 70, 60]], np.float32), np.array([1.0]), np.zeros(1, int))
+    mask = with_outlines(np.full((80, 80), 100, np.uint8), found)
+    assert (mask[40, 40], mask[21, 11]) == (193, 40)
+    assert (mask > 100).sum() == pytest.approx(np.pi * 30 * 20, rel=0.02)
