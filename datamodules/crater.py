@@ -12,11 +12,12 @@ from datamodules.samples import load_craters
 
 @dataclass(frozen=True)
 class CraterAugment(Augment):
-    """The Sun may stand on any side."""
+    """The Sun may stand on any side, and the largest craters need a whole picture."""
 
     vertical_flip_p: float = 0.5
     transpose_p: float = 0.5
-    zoom: float = 0.25
+    mosaic_p: float = 0.4
+    focus_p: float = 0.2
     shift: float = 0.05
 
 

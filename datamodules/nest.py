@@ -18,8 +18,12 @@ class NestAugment(Augment):
     least_visible: float = 0.6
     vertical_flip_p: float = 0.5
     transpose_p: float = 0.5
-    rotate_p: float = 0.3
-    occlusion_p: float = 0.2
+    rotate_p: float = 0.6
+    zoom: float = 0.6
+    stretch: float = 0.4
+    brightness: float = 0.45
+    colour_p: float = 0.7
+    occlusion_p: float = 0.5
     erasing_p: float = 0.1
 
 

@@ -23,7 +23,7 @@ class CraterModule(TaskModule):
 
     task = "crater"
     score_names = PIXEL_SCORES + CRATER_SCORES
-    when_pretrained: ClassVar[dict[str, Any]] = {"backbone_lr": 0.5, "freeze": False}
+    when_pretrained: ClassVar[dict[str, Any]] = {"backbone_lr": 1.0, "freeze": False}
 
     def __init__(
         self,
@@ -37,6 +37,7 @@ class CraterModule(TaskModule):
         pretrained: bool | str = True,
         monitor: str = "pixel_f1",
         suppression_iou: float = 0.4,
+        lr: float = 0.002,
         **options: Any,
     ) -> None:
         parts = {"architecture": architecture, "backbone": backbone, "width": width, "p": p, "depthwise": depthwise}
@@ -47,5 +48,6 @@ class CraterModule(TaskModule):
             arguments=shared | {"channels": channels},
             monitor=monitor,
             suppression_iou=suppression_iou,
+            lr=lr,
             **options,
         )

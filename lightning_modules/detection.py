@@ -23,13 +23,11 @@ class DetectionModule(TaskModule):
         head: The assignment, loss and decoding.
         attention: Put MSDA before the head.
         width: The neck's base width.
-        dropout: The share of the backbone's channels and residual blocks left out of each step. By default 0.15
-            for nests, and else 0.
+        dropout: The share of the backbone's channels and residual blocks left out of each step.
         pretrained: Start the backbone from its published weights, from those in a file, or (false) from none.
     """
 
     score_names = BOX_SCORES
-    usual_dropout = 0.0
 
     def __init__(
         self,
@@ -42,7 +40,7 @@ class DetectionModule(TaskModule):
         head: HeadName | None = None,
         attention: bool | None = None,
         width: int | None = None,
-        dropout: float | None = None,
+        dropout: float = 0.0,
         pretrained: bool | str = True,
         monitor: str = "ap",
         **options: Any,
@@ -50,7 +48,6 @@ class DetectionModule(TaskModule):
         classes = [str(name) for name in classes or [self.task]]
         parts = {"architecture": architecture, "backbone": backbone, "neck": neck, "head": head, "attention": attention}
         weights = pretrained if isinstance(pretrained, bool) else os.fspath(pretrained)
-        dropout = self.usual_dropout if dropout is None else dropout
         shared = parts | {"width": width, "dropout": dropout, "pretrained": weights, "image_size": image_size}
         super().__init__(
             blueprint=shared | {"kind": "detector", "classes": len(classes), "in_channels": channels},

@@ -1,5 +1,6 @@
 """Kornia modules for light and weather. They take pictures from 0 to 255, of any channel count."""
 
+import math
 from typing import Any
 
 import torch
@@ -26,6 +27,27 @@ class RandomLight(IntensityAugmentationBase2D):
         gain, contrast = factor(self.brightness) * factor(self.tint, input.shape[1]), factor(self.contrast)
         mean = input[..., ::8, ::8].mean((1, 2, 3), keepdim=True)
         return torch.addcmul(gain * (1 - contrast) * mean, input, gain * contrast).clamp_(0, 255)
+
+
+class RandomColour(IntensityAugmentationBase2D):
+    """Turns hue by up to `hue` of the wheel and scales saturation within 1 ± `saturation`, in three-channel pictures.
+
+    One matrix a picture, about the grey axis: Kornia's round trip through HSV would take a fifth of a CPU's step.
+    """
+
+    def __init__(self, hue: float, saturation: float, p: float = 1.0) -> None:
+        super().__init__(p=p)
+        self.hue, self.saturation = hue, saturation
+
+    def apply_transform(self, input: Tensor, params: dict[str, Tensor], flags: Any, transform: Any = None) -> Tensor:
+        if input.shape[1] != 3:
+            return input
+        each, identity = (len(input), 1, 1), torch.eye(3, device=input.device)
+        angle = 2 * math.pi * uniform(input, each, -self.hue, self.hue)
+        quarter_turn = (identity.roll(1, 0) - identity.roll(-1, 0)) / math.sqrt(3)
+        turn = angle.cos() * (identity - 1 / 3) + angle.sin() * quarter_turn
+        matrix = 1 / 3 + uniform(input, each, 1 - self.saturation, 1 + self.saturation) * turn
+        return (matrix @ input.flatten(2)).unflatten(2, input.shape[2:]).clamp_(0, 255)
 
 
 class RandomCloud(IntensityAugmentationBase2D):

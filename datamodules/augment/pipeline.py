@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from datamodules.augment.layout import place_objects, plan
-from datamodules.augment.light import RandomCloud, RandomLight
+from datamodules.augment.light import RandomCloud, RandomColour, RandomLight
 from datamodules.augment.occlusion import RandomBars, RandomErasing, with_objects
 from datamodules.augment.options import Augment
 from datamodules.augment.render import render
@@ -19,13 +19,6 @@ from datamodules.sources.record import IGNORE
 
 LEAST_CROP = 128
 """A smaller crop saves little, and leaves the coarsest level too few cells."""
-
-
-class RandomColour(kornia.ColorJiggle):
-    """Kornia's hue and saturation, for pictures from 0 to 255."""
-
-    def apply_transform(self, input: Tensor, *args: object, **kwargs: object) -> Tensor:
-        return super().apply_transform(input / 255, *args, **kwargs) * 255 if input.shape[1] == 3 else input  # type: ignore[arg-type]
 
 
 def gaussian_blur(sigma: tuple[float, float]) -> kornia.RandomGaussianBlur:
@@ -44,7 +37,7 @@ class Augmenter:
                 augment.occlusion_p,
                 RandomBars(augment.occlusion_bars, (augment.occlusion_width / 3, augment.occlusion_width)),
             ),
-            (augment.colour_p, RandomColour(saturation=augment.saturation, hue=augment.hue, p=1.0)),
+            (augment.colour_p, RandomColour(augment.hue, augment.saturation)),
             (augment.brightness_p, RandomLight(augment.brightness, augment.contrast, augment.tint)),
             (augment.cloud_p, RandomCloud((augment.cloud_opacity / 2, augment.cloud_opacity))),
             (augment.blur_p, gaussian_blur((0.1, augment.blur_sigma))),

@@ -1,3 +1,4 @@
+import colorsys
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from datamodules.augment.light import RandomColour
 from datamodules.augment.occlusion import RandomBars, RandomErasing, with_objects
 from datamodules.augment.options import Augment
 from datamodules.augment.pipeline import Augmenter
@@ -161,3 +163,12 @@ def test_bars_cross_the_object():
 def test_a_probability_above_one_is_refused():
     with pytest.raises(InputError, match=r"augment\.blur_p is 30"):
         Augment(blur_p=30)
+
+
+def test_colour_keeps_grey_and_turns_hue_within_its_range():
+    torch.manual_seed(0)
+    pictures = torch.tensor([[180.0, 90], [60, 90], [60, 90]]).view(1, 3, 1, 2).expand(100, -1, -1, -1)
+    changed = RandomColour(hue=0.1, saturation=0.0)(pictures)[:, :, 0]
+    torch.testing.assert_close(changed[..., 1], torch.full((100, 3), 90.0))
+    turns = [abs((colorsys.rgb_to_hsv(*red)[0] + 0.5) % 1 - 0.5) for red in changed[..., 0].tolist()]
+    assert 0.09 < max(turns) < 0.105

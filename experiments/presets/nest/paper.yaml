@@ -31,6 +31,7 @@ data:
     vertical_flip_p: 0.0
     transpose_p: 0.0
     rotate_p: 0.0
+    stretch: 0.0
     colour_p: 1.0
     brightness: 0.4
     contrast: 0.0
