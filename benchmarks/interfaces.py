@@ -52,7 +52,7 @@ CASES = [
     (
         "robustness",
         "200 photos, 2 conditions",
-        "nest robustness --weights large_run/best.ckpt --corruptions cloud blur --strengths 1 --out r2",
+        "nest robustness --weights large_run/best.ckpt --corruptions [cloud,blur] --strengths [1] --out r2",
     ),
     ("prune", "40 scenes, 2 rows of 10 steps", f"crater prune --data.root crater --factors [2] {FIT} 10"),
 ]

@@ -4,8 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from datamodules.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    """For use before the work starts."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A table that is open in Excel refuses even this.
+        with path.open("ab") if path.exists() else TemporaryFile(dir=path.parent):
+            pass
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Close it, or choose another place.") from error
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from datamodules.batches import Held
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.scanning import Framing
+from datamodules.geometry.suppression import USUAL_IOU, limit_for
 from datamodules.memory import Memory
 from datamodules.sources.classes import class_key
 from datamodules.sources.images import PixelRule
@@ -35,7 +36,8 @@ class TaskModule(TrainingModule):
     Args:
         monitor: The score that picks the best checkpoint.
         min_recall: Choose the highest threshold that reaches this recall on validation, and not the best F1.
-        suppression_iou: Of two boxes of a class that overlap by more than this, the weaker goes.
+        suppression_iou: Of two boxes of a class that overlap by more than this, the weaker goes. By default
+            0.55, or more where the training labels overlap so much; for craters 0.4.
         compression: The shape that pruning left. It comes from a checkpoint.
     """
 
@@ -50,7 +52,7 @@ class TaskModule(TrainingModule):
         arguments: dict[str, Any],
         monitor: str,
         min_recall: float | None = None,
-        suppression_iou: float = 0.55,
+        suppression_iou: float | None = None,
         compression: dict[str, Any] | None = None,
         **recipe: Any,
     ) -> None:
@@ -70,7 +72,9 @@ class TaskModule(TrainingModule):
         self.channels: int = arguments["channels"]
         size = blueprint["image_size"]
         classes = list(arguments.get("classes", [self.task]))
-        self.card = Card(self.task, classes, PixelRule(self.channels), Framing(size, size), suppression_iou)
+        self.card = Card(
+            self.task, classes, PixelRule(self.channels), Framing(size, size), suppression_iou or USUAL_IOU
+        )
         self.is_trained = False
         self.evaluation: Evaluation | None = None
         """Of the latest validation or test."""
@@ -144,6 +148,9 @@ class TaskModule(TrainingModule):
         self.card = replace(self.card, pixels=data.labelled.pixels, framing=data.framing)
         data.groups  # noqa: B018  (a wrong file is refused now, not after training)
         if stage == "fit":
+            if self.hparams["suppression_iou"] is None:
+                labelled = ((record.boxes, record.labels) for record in data.records("train"))
+                self.card = replace(self.card, suppression_iou=limit_for(labelled))
             self._origin = self.card, data.memory()
             self.seed = self.trainer.strategy.broadcast(self.seed)
             self.apply_freeze(self.channels)
@@ -226,7 +233,8 @@ class TaskModule(TrainingModule):
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        card = replace(card_of(checkpoint), suppression_iou=self.card.suppression_iou)
+        card = card_of(checkpoint)
+        card = replace(card, suppression_iou=self.hparams["suppression_iou"] or card.suppression_iou)
         # Under a Trainer, `setup` has already framed the data, perhaps at another size that the user asked for.
         self.card = card if self._trainer is None else replace(card, framing=self.card.framing)
         self.is_trained, self._threshold_recall = True, checkpoint["hyper_parameters"]["min_recall"]

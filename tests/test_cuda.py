@@ -47,7 +47,7 @@ def test_other_networks_train_resume_and_are_scored(cli, scenes, tmp_path, task,
     assert cli(task, "fit", *start)[0] == 0
     assert cli(task, "fit", "--ckpt_path", "run/last.ckpt", "--trainer.max_epochs", 2)[0] == 0
     assert torch.load("run/last.ckpt")["epoch"] == 1
-    assert cli(task, "robustness", "--weights", "run/best.ckpt", "--out", "hard", "--corruptions", "cloud")[0] == 0
+    assert cli(task, "robustness", "--weights", "run/best.ckpt", "--out", "hard", "--corruptions", "[cloud]")[0] == 0
 
 
 def test_a_training_step_never_waits_for_the_gpu(trainer, scenes):

@@ -1,10 +1,13 @@
 """Many overlapping candidates to one box an object."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from datamodules.geometry.boxes import iou
 
 VOTE_IOU = 0.6
+USUAL_IOU, HIGHEST_IOU = 0.55, 0.85
 
 
 def neighbours(boxes: np.ndarray, labels: np.ndarray, reach: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
@@ -52,3 +55,15 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, limit: f
     totals = ballots.copy()
     np.add.at(totals, better[agrees], ballots[worse[agrees]])
     return kept, (totals[kept, :4] / totals[kept, 4:]).astype(np.float32)
+
+
+def limit_for(images: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """A limit that spares objects as close as these images' (boxes, labels) have them, such as parallel bridges."""
+    closest = [np.zeros(1)]
+    for boxes, labels in images:
+        first, second = neighbours(boxes, labels)
+        overlap, most = iou(boxes[first], boxes[second]), np.zeros(len(boxes))
+        # Nearly equal boxes are one object labelled twice.
+        np.maximum.at(most, np.concatenate([first, second]), np.tile(overlap * (overlap < HIGHEST_IOU), 2))
+        closest.append(most)
+    return float(np.clip(np.quantile(np.concatenate(closest), 0.99) + 0.1, USUAL_IOU, HIGHEST_IOU).round(2))

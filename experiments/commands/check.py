@@ -10,7 +10,7 @@ from jsonargparse.typing import PositiveInt
 from rich.console import Console
 from rich.table import Table
 
-from datamodules.errors import InputError
+from callbacks.files import check_writable
 from datamodules.sources.dataset import LabelledSet, inspect_set, refuse_if_unusable
 from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
@@ -61,14 +61,7 @@ def _output(value: str | None, usual_name: str) -> Path | None:
     if value is None or value.lower() == "false":
         return None
     path = Path(usual_name if value.lower() == "true" else value).expanduser()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        existed = path.exists()
-        path.open("a").close()
-        if not existed:
-            path.unlink()
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Name another file.") from error
+    check_writable(path)
     return path
 
 

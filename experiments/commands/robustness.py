@@ -5,7 +5,6 @@ import json
 import sys
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryFile
 from time import strftime
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
+from callbacks.files import check_writable
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
@@ -41,8 +41,8 @@ def main(task: str, argv: list[str]) -> int:
     table, page = out / "robustness.csv", out / "report.html"
     if page.exists() and not table.exists():
         raise InputError(f"{out} holds another command's report.html, which would be lost. Give another --out.")
-    _check_writable(table)
-    _check_writable(page)
+    check_writable(table)
+    check_writable(page)
 
     # Only the options that were given may replace those which the checkpoint remembers.
     given = {word.partition("=")[0] for word in argv}
@@ -90,16 +90,6 @@ def _weights(words: list[str]) -> list[Path]:
     if not names:
         raise InputError("--weights is an empty list. Give one or more checkpoints.")
     return [Path(name) for name in names]
-
-
-def _check_writable(path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # A table that is open in Excel refuses even this.
-        with path.open("ab") if path.exists() else TemporaryFile(dir=path.parent):
-            pass
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Close it, or give another --out.") from error
 
 
 def _score_name(asked: str | None, rows: list["Row"]) -> str:

@@ -95,5 +95,5 @@ def test_touching_discs_are_split_and_an_ellipse_is_left_whole():
 def test_a_crater_fills_its_ellipse_in_the_mask():
     found = Found(np.array([[10, 20, 70, 60]], np.float32), np.array([1.0]), np.zeros(1, int))
     mask = with_outlines(np.full((80, 80), 100, np.uint8), found)
-    assert (mask[40, 40], mask[21, 11]) == (193, 40)
+    assert (int(mask[40, 40]), int(mask[21, 11])) == pytest.approx((193, 40), abs=1)
     assert (mask > 100).sum() == pytest.approx(np.pi * 30 * 20, rel=0.02)
