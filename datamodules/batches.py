@@ -18,6 +18,9 @@ class Objects(NamedTuple):
     labels: np.ndarray
     ignored: np.ndarray
 
+    def select(self, which: np.ndarray) -> "Objects":
+        return Objects(self.boxes[which], self.labels[which], self.ignored[which])
+
 
 @dataclass(eq=False)
 class Sample:

@@ -25,4 +25,5 @@ class Card:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(**plain | {"pixels": PixelRule(**plain["pixels"]), "framing": Framing(**plain["framing"])})
+        parts: dict[str, Any] = {"pixels": PixelRule(**plain["pixels"]), "framing": Framing(**plain["framing"])}
+        return cls(**plain | parts)

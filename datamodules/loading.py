@@ -65,7 +65,7 @@ class TrainingSet(Dataset[Sample]):
         return replace(
             sample,
             pixels=sample.pixels[window],
-            objects=sample.objects._make(column[shown] for column in sample.objects._replace(boxes=moved)),
+            objects=sample.objects._replace(boxes=moved).select(shown),
             valid=None if sample.valid is None else sample.valid[window],
             mask=None if sample.mask is None else sample.mask[window],
         )

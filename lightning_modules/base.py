@@ -93,7 +93,8 @@ class TaskModule(TrainingModule):
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
         """Lightning's, except that it never runs code from the file."""
-        return super().load_from_checkpoint(checkpoint_path, *args, **{"weights_only": True} | kwargs)
+        kwargs.setdefault("weights_only", True)
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     def load_weights(self, path: str | os.PathLike[str]) -> None:
         """Takes a checkpoint's weights. Where its classes differ, the output layers stay new."""
@@ -104,9 +105,7 @@ class TaskModule(TrainingModule):
             outputs = self.network.output_layers()
             prefixes = tuple(f"{name}." for name, layer in self.network.named_modules() if layer in outputs)
             weights |= {name: tensor for name, tensor in own.items() if name.startswith(prefixes)}
-        if {name: tensor.shape for name, tensor in weights.items()} != {
-            name: tensor.shape for name, tensor in own.items()
-        }:
+        if _shapes(weights) != _shapes(own):
             raise InputError(
                 f"The weights in {path} do not fit this network. They are of {checkpoint[KEY]['network']}.\n"
                 "Leave out the --model options that change the network's shape, and use images with as many channels."
@@ -135,8 +134,15 @@ class TaskModule(TrainingModule):
         return data
 
     def setup(self, stage: str) -> None:
+        self._meet_data(fitting=stage == "fit")
+        if stage == "fit":
+            self.seed = self.trainer.strategy.broadcast(self.seed)
+            self.apply_freeze(self.channels)
+
+    def _meet_data(self, fitting: bool) -> None:
+        """The DataModule reads its set as the weights saw theirs, and the card takes what the set decides."""
         data = self.data
-        if stage != "fit":
+        if not fitting:
             data.follow(*self._origin, scoring=self._origin[0] is not None)
         elif not data.resumes:
             data.follow(*self._origin, tuning=True)
@@ -147,13 +153,11 @@ class TaskModule(TrainingModule):
             )
         self.card = replace(self.card, pixels=data.labelled.pixels, framing=data.framing)
         data.groups  # noqa: B018  (a wrong file is refused now, not after training)
-        if stage == "fit":
+        if fitting:
             if self.hparams["suppression_iou"] is None:
                 labelled = ((record.boxes, record.labels) for record in data.records("train"))
                 self.card = replace(self.card, suppression_iou=limit_for(labelled))
             self._origin = self.card, data.memory()
-            self.seed = self.trainer.strategy.broadcast(self.seed)
-            self.apply_freeze(self.channels)
 
     @classmethod
     def for_data(cls, data: TaskDataModule, **options: Any) -> Self:
@@ -182,10 +186,8 @@ class TaskModule(TrainingModule):
         if self.trainer.sanity_checking:
             return
         if fitting or self.min_recall != self._threshold_recall:
-            self.card, self._threshold_recall = (
-                with_chosen_thresholds(self.card, outcomes, self.min_recall),
-                self.min_recall,
-            )
+            self.card = with_chosen_thresholds(self.card, outcomes, self.min_recall)
+            self._threshold_recall = self.min_recall
         scores = self._log_scores("val", outcomes)
         if fitting:
             self.is_trained = True
@@ -234,13 +236,20 @@ class TaskModule(TrainingModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         card = card_of(checkpoint)
-        card = replace(card, suppression_iou=self.hparams["suppression_iou"] or card.suppression_iou)
-        # Under a Trainer, `setup` has already framed the data, perhaps at another size that the user asked for.
-        self.card = card if self._trainer is None else replace(card, framing=self.card.framing)
-        self.is_trained, self._threshold_recall = True, checkpoint["hyper_parameters"]["min_recall"]
-        if self._trainer is None:
-            self._origin = (card_of(checkpoint), memory_of(checkpoint))
+        self.card = replace(card, suppression_iou=self.hparams["suppression_iou"] or card.suppression_iou)
+        self.is_trained, self._origin = True, (card, memory_of(checkpoint))
+        self._threshold_recall = checkpoint["hyper_parameters"]["min_recall"]
         self.load_schedule_state(checkpoint[KEY]["schedule"])
+        if self._trainer is not None:
+            # A Trainer given `ckpt_path` loads it after `setup`, but before it asks for any batch.
+            fitting = self.trainer.state.fn == "fit"
+            if fitting:
+                self.data.follow(*self._origin)
+            self._meet_data(fitting)
+
+
+def _shapes(state: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in state.items()}
 
 
 def _keys(classes: Sequence[str]) -> list[str]:

@@ -133,7 +133,5 @@ class TrainingModule(LightningModule):
     def on_train_start(self) -> None:
         self.train()
         # The limits may have changed since the checkpoint, or this may be the module's second fit.
-        self.progress = progress_of(
-            self.trainer,
-            self.trainer.fit_loop.epoch_loop.batch_progress.current.completed % self.trainer.num_training_batches,
-        )
+        done = self.trainer.fit_loop.epoch_loop.batch_progress.current.completed
+        self.progress = progress_of(self.trainer, int(done % self.trainer.num_training_batches))

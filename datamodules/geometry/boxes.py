@@ -31,7 +31,7 @@ def diameters(boxes: np.ndarray) -> np.ndarray:
 
 def centred_within(boxes: np.ndarray, region: np.ndarray | tuple[float, ...]) -> np.ndarray:
     region = np.asarray(region)
-    return ((centres(boxes) >= region[..., :2]) & (centres(boxes) < region[..., 2:])).all(-1)
+    return np.asarray(((centres(boxes) >= region[..., :2]) & (centres(boxes) < region[..., 2:])).all(-1))
 
 
 def clipped(boxes: np.ndarray, region: np.ndarray | tuple[float, ...]) -> np.ndarray:

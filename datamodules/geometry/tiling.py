@@ -54,7 +54,8 @@ def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
     boxes, scores, labels, origins = boxes[order], scores[order], labels[order], origins[order]
     regions = np.array([tile.region for tile in tiles], np.float32)[origins]
     inner_edges = (regions > 0) & (regions < np.tile(tiles[-1].region[2:], 2))
-    cut = ((np.concatenate([boxes - regions, regions - boxes], 1)[:, [0, 1, 6, 7]] < 2) & inner_edges).any(1)
+    gaps = np.hstack([(boxes - regions)[:, :2], (regions - boxes)[:, 2:]])
+    cut = np.asarray(((gaps < 2) & inner_edges).any(1))
 
     better, worse = neighbours(boxes, labels)
     apart = origins[better] != origins[worse]

@@ -41,7 +41,7 @@ def judge(sample: Sample, found: Found) -> Outcome:
     pixel_counts = None
     if sample.mask is not None:
         on_tile = centred_within(truths.boxes, (0, 0, *sample.source_size))
-        truths = truths._make(column[on_tile] for column in truths)
+        truths = truths.select(on_tile)
         if found.mask is not None:
             pixel_counts = np.stack([np.bincount(found.mask[sample.mask == label], minlength=256) for label in (0, 1)])
 

@@ -136,6 +136,15 @@ def test_a_moved_set_keeps_its_split_and_a_new_one_is_scored_whole(trainer, scen
     assert len(model.evaluation.outcomes) == 6
 
 
+def test_a_trainer_given_a_checkpoint_scores_its_split_at_its_size(trainer, model, data, tmp_path):
+    run = trainer(max_steps=1)
+    run.fit(model, data)
+    run.save_checkpoint(tmp_path / "a.ckpt")
+    fresh, resplit = NestModule(pretrained=False), NestDataModule(data.root, split_seed=9)
+    trainer().validate(fresh, resplit, ckpt_path=tmp_path / "a.ckpt", verbose=False, weights_only=True)
+    assert resplit.memory()["split"] == data.memory()["split"] and fresh.card.framing == model.card.framing
+
+
 def test_a_module_for_other_classes_is_refused_with_the_fix(trainer, data):
     with pytest.raises(InputError, match="for_data"):
         trainer(max_steps=1).fit(NestModule(classes=["a", "b"], pretrained=False), data)
