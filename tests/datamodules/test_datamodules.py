@@ -82,7 +82,8 @@ def test_score_groups_name_images_by_path_name_or_stem(scenes, tmp_path):
     first, second = NestDataModule(scenes["nest"]).labelled.records[:2]
     table = tmp_path / "groups.csv"
     table.write_text(
-        f"Group;Image\r\n云;{first.path.stem}\r\n云;{second.name}\r\nlong;{second.path.name}\r\n", "utf-8-sig"
+        f"Group;Image\r\n云;{first.path.stem}\r\n云;{second.name}\r\nlong;{second.path.name}\r\nLONG ;{second.name}",
+        "utf-8-sig",
     )
     assert NestDataModule(scenes["nest"], score_groups=table).groups == {
         "云": {first.name, second.name},

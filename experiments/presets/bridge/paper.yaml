@@ -22,6 +22,7 @@ data:
     focus_p: 0.0
     mosaic_until: 1.0
     mosaic_layout: corners
+    zoom_p: 1.0
     vertical_flip_p: 0.0
     transpose_p: 0.0
     rotate_p: 0.0
