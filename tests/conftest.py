@@ -2,6 +2,8 @@ import os
 
 # Before any library reads them: no test may reach a hub or a vendor.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+# A seeded training then takes the same course on any number of cores.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import logging
 
