@@ -7,6 +7,7 @@ It needs Linux or macOS, and downloads nothing.
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -98,8 +99,11 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         # In a process of its own, since a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, __file__, "--write_inputs", scratch], check=True)
+        wanted = {name for name, _, _ in CASES if given.only in name}
+        used = " ".join(command for name, _, command in CASES if name in wanted)
+        needed = [f"--run_dir {run}" for run in re.findall(r"(\w+)/best", used)]
         print("| Interface | Input | Seconds | Peak MB |\n|---|---|--:|--:|")
         for name, size, command in CASES:
-            if given.only in name or "--run_dir" in command:  # Later cases need those runs' checkpoints.
+            if name in wanted or any(run in command for run in needed):
                 seconds, megabytes = measure(command, Path(scratch))
                 print(f"| `{name}` | {size} | {seconds:.1f} | {megabytes:,.0f} |", flush=True)

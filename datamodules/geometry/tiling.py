@@ -46,24 +46,32 @@ def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
     """
     if len(tiles) == 1:
         return parts[0]
-    origins = np.repeat(np.arange(len(tiles)), [len(part.scores) for part in parts])
+    counts = [len(part.scores) for part in parts]
+    origins = np.repeat(np.arange(len(tiles)), counts)
     boxes, scores, labels = (
         np.concatenate([getattr(p, name) for p in parts]) for name in ("boxes", "scores", "labels")
     )
     order = np.argsort(-scores, kind="stable")
     boxes, scores, labels, origins = boxes[order], scores[order], labels[order], origins[order]
-    regions = np.array([tile.region for tile in tiles], np.float32)[origins]
+    frames = np.array([tile.region for tile in tiles], np.float32)
+    regions = frames[origins]
     inner_edges = (regions > 0) & (regions < np.tile(tiles[-1].region[2:], 2))
     gaps = np.hstack([(boxes - regions)[:, :2], (regions - boxes)[:, 2:]])
     cut = np.asarray(((gaps < 2) & inner_edges).any(1))
 
-    better, worse = neighbours(boxes, labels)
-    apart = origins[better] != origins[worse]
-    better, worse = better[apart], worse[apart]
-    common = clipped(regions[better], regions[worse])
-    same = iou(clipped(boxes[better], common), clipped(boxes[worse], common)) > limit
-    same |= cut[worse] & (shared_areas(boxes[better], boxes[worse]) > 0.8 * areas(boxes[worse]))
-    better, worse = better[same], worse[same]
+    # Seam by seam: one sweep over a whole scene would pair each box with all those above and below it.
+    members = np.split(np.argsort(order), np.cumsum(counts)[:-1])
+    twins = [np.zeros((2, 0), int)]
+    for first, second in zip(*neighbours(frames, np.zeros(len(frames), int)), strict=True):
+        common = clipped(frames[first], frames[second])
+        near = np.sort(np.concatenate([members[first], members[second]]))
+        near = near[shared_areas(boxes[near], common) > 0]
+        pairs = near[np.array(neighbours(boxes[near], labels[near]))]
+        better, worse = pairs = pairs[:, origins[pairs[0]] != origins[pairs[1]]]
+        same = iou(clipped(boxes[better], common), clipped(boxes[worse], common)) > limit
+        same |= cut[worse] & (shared_areas(boxes[better], boxes[worse]) > 0.8 * areas(boxes[worse]))
+        twins.append(pairs[:, same])
+    better, worse = np.hstack(twins)
     kept = survivors(len(boxes), better, worse)
 
     # A faint guess must not redraw a confident box.

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from datamodules.geometry.found import Found
 from datamodules.geometry.outlines import with_outlines
 from datamodules.geometry.scanning import Framing, scan
 from datamodules.geometry.suppression import suppress
-from datamodules.geometry.tiling import tiles_of
+from datamodules.geometry.tiling import merge, tiles_of
 from datamodules.sources.images import Picture
 
 
@@ -72,6 +74,20 @@ def test_a_tiled_picture_gives_each_object_once_and_a_mask_with_no_seam(seed):
 def test_an_object_longer_than_the_overlap_is_joined_from_its_pieces():
     (found,) = scan(sees_white, [painted(224, 100, [(60, 40, 170, 50)])], Framing(128, None), 0.55)
     assert found.boxes.tolist() == [[60, 40, 170, 50]]
+
+
+def test_merging_needs_memory_in_step_with_the_scene():
+    def peak(height):
+        random, tiles = np.random.default_rng(0), tiles_of(256, height, 128)
+        corners = [random.uniform(0, 108, (100, 2)) + tile.region[:2] for tile in tiles]
+        parts = [Found(np.hstack([each, each + 20]), np.linspace(1, 0.1, 100), np.zeros(100, int)) for each in corners]
+        tracemalloc.start()
+        merge(tiles, parts, 0.55)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(8000) < 12 * peak(1000)
 
 
 def test_400_objects_are_all_found():
