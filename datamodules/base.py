@@ -30,7 +30,7 @@ from datamodules.sources.dataset import LabelledSet, read_set
 from datamodules.sources.files import THREADS
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, Split
-from datamodules.sources.scale import working_side
+from datamodules.sources.scale import framing_for
 from datamodules.sources.scenes import write_demo
 
 log = logging.getLogger("overflight")
@@ -173,12 +173,7 @@ class TaskDataModule(LightningDataModule):
         return Augmenter(self.augment, self.framing)
 
     def choose_framing(self) -> Framing:
-        side = working_side(self.records("train") or self.labelled.records, self.image_size)
-        if side != self.image_size:
-            log.info(
-                "Objects would be too small at %d px: images are resized to %d px and tiled.", self.image_size, side
-            )
-        return Framing(self.image_size, side)
+        return framing_for(self.records("train") or self.labelled.records, self.image_size)
 
     @property
     def load(self) -> Callable[[Record], Sample]:

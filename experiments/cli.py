@@ -22,6 +22,9 @@ COMMANDS = {
     "predict": "Run a model on an image or a folder.",
     "check": "Read a data set as fit would, and say what was found.",
     "prune": "Train narrower and depthwise networks, and choose one.",
+    "export": "Write a checkpoint as one ONNX file, in float32 or int8.",
+    "sweep": "Search for better settings, or run one of the papers' grids.",
+    "dashboard": "Save a ready-made Weights & Biases dashboard.",
     "robustness": "Score models under blur, noise, light, rotation, occlusion and cloud.",
 }
 OUT_OF_MEMORY = (

@@ -1,11 +1,15 @@
 """The scale at which a set's objects are large enough to be found."""
 
+import logging
+
 import numpy as np
 
+from datamodules.geometry.scanning import Framing
 from datamodules.sources.record import Record
 
 SMALLEST_OBJECT = 8
 _COMFORTABLE_OBJECT = 16
+log = logging.getLogger("overflight")
 
 
 def object_sides(records: list[Record], long_side: int) -> np.ndarray:
@@ -27,3 +31,10 @@ def working_side(records: list[Record], image_size: int) -> int:
         return image_size
     typical = float(np.median([max(record.width, record.height) for record in records]))
     return max(image_size, round(min(image_size * _COMFORTABLE_OBJECT / max(median, 1e-6), typical)))
+
+
+def framing_for(records: list[Record], image_size: int) -> Framing:
+    side = working_side(records, image_size)
+    if side != image_size:
+        log.info("Objects would be too small at %d px: images are resized to %d px and tiled.", image_size, side)
+    return Framing(image_size, side)
