@@ -9,6 +9,17 @@ from datamodules.sources.pixels.decoded import Decoded, ImageError
 from datamodules.sources.pixels.photos import decode_photo, open_photo, orientation_of
 from datamodules.sources.record import Window
 
+_PNG, _JPEG = b"\x89PNG", b"\xff\xd8"
+_LABELS = {
+    b"IsisCube": "ISIS3",
+    b"^QUBE": "ISIS2",
+    b"PDS_VERSION_ID": "PDS",
+    b"ODL_VERSION_ID": "PDS",
+    b"://pds.nasa.gov/pds4/pds/v1": "PDS4",
+    b"LBLSIZE": "VICAR",
+}
+"""What the text at the start of a planetary image, or of its detached label, says of its format."""
+
 
 def decode(path: Path, bands: tuple[int, ...] | None, window: Window | None, long_side: int | None) -> Decoded:
     if driver := raster_driver(path):
@@ -35,22 +46,37 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def raster_driver(path: Path) -> str | None:
     """The GDAL driver for a file that Pillow would read wrongly or only whole; None for a photo."""
+    head = _head(path)
+    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return None if _is_camera_tiff(path) else "GTiff"
+    if head.startswith(_PNG):
+        return "PNG" if head[24:25] == b"\x10" else None  # 16 bits a sample
+    if head[4:8] == b"jP  ":
+        return "JP2OpenJPEG"
+    if head.startswith((_JPEG, b"{")):  # A photo's comment, or a labelme file, may quote its source's label.
+        return None
+    return next((driver for sign, driver in _LABELS.items() if sign in head), None)
+
+
+def map_driver(path: Path) -> str | None:
+    """The GDAL driver for a file that may be on a map. A PNG or a JPEG keeps its system in a file beside it."""
+    if (driver := raster_driver(path)) or not path.with_name(f"{path.name}.aux.xml").exists():
+        return driver
+    head = _head(path)
+    return "PNG" if head.startswith(_PNG) else "JPEG" if head.startswith(_JPEG) else None
+
+
+def _head(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise ImageError(path, "there is no such file.")
         with path.open("rb") as file:
-            head = file.read(32)
+            head = file.read(1024)
     except OSError as error:
         raise ImageError(path, f"the file cannot be read: {error.strerror}.") from error
     if not head:
         raise ImageError(path, "the file is empty.")
-    if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        return None if _is_camera_tiff(path) else "GTiff"
-    if head.startswith(b"\x89PNG") and head[24:25] == b"\x10":  # 16 bits a sample
-        return "PNG"
-    if head[4:8] == b"jP  ":
-        return "JP2OpenJPEG"
-    return "ISIS3" if b"IsisCube" in head else None
+    return head
 
 
 def _is_camera_tiff(path: Path) -> bool:
