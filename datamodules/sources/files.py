@@ -7,11 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from datamodules.errors import InputError
+from datamodules.sources.pixels.decoded import ImageError
+from datamodules.sources.pixels.decoding import raster_driver
 from datamodules.sources.record import Split
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".avif"}
-    | {".tif", ".tiff", ".jp2", ".cub", ".pgm", ".ppm"}
+    | {".tif", ".tiff", ".jp2", ".pgm", ".ppm", ".cub", ".qub", ".vic", ".img", ".lbl"}
 )
 _JUNK = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"})
 _MASK_WORDS = frozenset(
@@ -73,7 +75,27 @@ def find_images(path: Path | str) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise InputError(f"{path} does not exist. Give an image, or a folder of images.")
-    return [path / name for name in list_files(path) if split_name(name)[2] in IMAGE_SUFFIXES]
+    return [path / name for name in images_among(path, list_files(path))]
+
+
+def images_among(root: Path, files: list[str]) -> list[str]:
+    """The files to open as images. A planetary image with a detached label is opened by that label."""
+    parts = {name: split_name(name) for name in files}
+    raw = {(folder, fold(stem)): name for name, (folder, stem, suffix) in parts.items() if suffix in (".img", ".qub")}
+    detached = {
+        raw[folder, fold(stem)]: name
+        for name, (folder, stem, suffix) in reversed(parts.items())
+        if suffix in (".lbl", ".xml") and (folder, fold(stem)) in raw and _is_raster(root / name)
+    }
+    # Any other .lbl describes a table, or an image that can be opened without it.
+    return sorted(detached.get(name, name) for name in files if parts[name][2] in IMAGE_SUFFIXES - {".lbl"})
+
+
+def _is_raster(path: Path) -> bool:
+    try:
+        return raster_driver(path) is not None
+    except ImageError:
+        return False
 
 
 @lru_cache(maxsize=4096)

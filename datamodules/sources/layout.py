@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from datamodules.sources.files import IMAGE_SUFFIXES, fold, holds_labels, list_files, split_name
+from datamodules.sources.files import fold, holds_labels, images_among, list_files, split_name
 from datamodules.sources.findings import Findings
 from datamodules.sources.formats.annotation import Annotation
 from datamodules.sources.formats.reading import FORMAT_NAMES, FORMATS_BY_SUFFIX, read_labels
@@ -37,7 +37,7 @@ class Entry:
 def find_entries(root: Path, options: SourceOptions, craters: bool, findings: Findings) -> list[Entry]:
     """The images to use, with their labels and the split that the set gives them."""
     files = list_files(root)
-    images, masks = _images_and_masks(files)
+    images, masks = _images_and_masks(images_among(root, files))
     settings = read_settings(root, files, findings) if any(name.lower().endswith(".txt") for name in files) else {}
     stems = {fold(split_name(image)[1]) for image in images}
     names = ClassNames(root, files, settings, findings)
@@ -77,8 +77,8 @@ def describe_layout(entries: list[Entry]) -> str:
     return f"{found}; images in {folders([entry.name for entry in entries])}" if entries else "no images"
 
 
-def _images_and_masks(files: list[str]) -> tuple[list[str], list[str]]:
-    pictures = {name: split_name(name) for name in files if split_name(name)[2] in IMAGE_SUFFIXES}
+def _images_and_masks(names: list[str]) -> tuple[list[str], list[str]]:
+    pictures = {name: split_name(name) for name in names}
     stems = {fold(stem) for _, stem, _ in pictures.values()}
     outside = {fold(stem) for folder, stem, _ in pictures.values() if not holds_labels(folder)}
     plain = {name: fold(_MASK_ENDING.sub("", stem)) for name, (_, stem, _) in pictures.items()}
