@@ -31,8 +31,11 @@ class TorchvisionHead(Head):
         return height * self.finest_stride, width * self.finest_stride
 
     def anchors(self, generator: nn.Module, features: list[Tensor]) -> Tensor:
-        """(A, 4) float32. A generator reads only shapes, and takes its precision from the features."""
-        shape = self.image_shape(features)
+        """(A, 4) float32."""
+        return self._anchors_on(self.image_shape(features), generator, features)
+
+    def _anchors_on(self, shape: tuple[int, int], generator: nn.Module, features: list[Tensor]) -> Tensor:
+        # A generator reads only shapes, and takes its precision from the features.
         blank = features[0].new_zeros((), dtype=torch.float32)
         return generator(ImageList(blank.expand(shape), [shape]), [blank.expand(f.shape[2:]) for f in features])[0]
 

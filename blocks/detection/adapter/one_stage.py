@@ -103,6 +103,12 @@ class SsdHead(OneStageHead):
         unused_size = (300, 300)
         self.model = ssd.SSD(absent_backbone(source.channels), anchors, unused_size, classes + 1, head=layers)
 
+    def anchors(self, generator: nn.Module, features: list[Tensor]) -> Tensor:
+        """Scaled here, since the generator would write the image's size into an exported graph."""
+        height, width = self.image_shape(features)
+        xmin, ymin, xmax, ymax = self._anchors_on((1, 1), generator, features).unbind(1)
+        return torch.stack([xmin * width, ymin * height, xmax * width, ymax * height], 1)
+
     def output_layers(self) -> list[nn.Module]:
         levels = [*self.model.head.classification_head.module_list, *self.model.head.regression_head.module_list]
         return [level[-1] if isinstance(level, nn.Sequential) else level for level in levels]

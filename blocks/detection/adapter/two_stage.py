@@ -60,13 +60,12 @@ class RcnnHead(TorchvisionHead):
 
     def decode(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Each proposal gives one box: that of its likeliest class."""
-        proposals = [boxes[:PROPOSALS] for boxes in self._propose(raw).boxes]
-        logits, deltas = self._classify(raw, proposals)
-        scores = logits.softmax(1)[:, 1:]
-        deltas = deltas.unflatten(1, (-1, 4))[:, 1:].take_along_dim(scores.argmax(1)[:, None, None], 1)
-        boxes = moved(self.model.roi_heads.box_coder, torch.cat(proposals)[:, None], deltas)[:, 0]
-        counts = [len(found) for found in proposals]
-        return _padded(boxes, counts), _padded(scores, counts)
+        images = [
+            self._second_stage([level[index : index + 1] for level in raw], proposals[:PROPOSALS])
+            for index, proposals in enumerate(self._propose(raw).boxes)
+        ]
+        boxes, scores = zip(*images, strict=True)
+        return torch.stack(boxes), torch.stack(scores)
 
     def loss(self, raw: list[Tensor], targets: Targets) -> dict[str, Tensor]:
         rpn, shape = self.model.rpn, self.image_shape(raw)
@@ -98,9 +97,18 @@ class RcnnHead(TorchvisionHead):
         objectness, deltas = concat_box_prediction_layers(*maps)
         anchors = self.anchors(rpn.anchor_generator, levels)
         boxes = moved(rpn.box_coder, anchors, deltas.detach().view(images, -1, 4))
-        per_level = [level[0].numel() for level in maps[0]]
+        per_level = [level.shape[1] * level.shape[2] * level.shape[3] for level in maps[0]]
         kept, _ = rpn.filter_proposals(boxes, objectness, [self.image_shape(features)] * images, per_level)
         return Proposed(kept, anchors, objectness, deltas)
+
+    def _second_stage(self, features: list[Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """One image's boxes and scores, padded. Counts come from `shape`, since an export would fix those of `len`."""
+        logits, deltas = self._classify(features, [proposals])
+        scores = logits.softmax(1)[:, 1:]
+        columns = 4 * (1 + scores.argmax(1, keepdim=True)) + torch.arange(4, device=scores.device)
+        boxes = self.model.roi_heads.box_coder.decode_single(deltas.gather(1, columns), proposals)
+        padding = (0, 0, 0, PROPOSALS - proposals.shape[0])
+        return F.pad(boxes, padding), F.pad(scores, padding)
 
     def _classify(self, features: list[Tensor], proposals: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Logits (P, 1 + classes) and deltas (P, 4 × (1 + classes)) for all images' proposals in a row."""
@@ -108,7 +116,3 @@ class RcnnHead(TorchvisionHead):
         named = {str(index): level for index, level in enumerate(features)}
         pooled = heads.box_roi_pool(named, proposals, [self.image_shape(features)] * len(proposals))
         return heads.box_predictor(heads.box_head(pooled))
-
-
-def _padded(rows: Tensor, counts: list[int]) -> Tensor:
-    return torch.stack([F.pad(image, (0, 0, 0, PROPOSALS - len(image))) for image in rows.split(counts)])
