@@ -2,26 +2,19 @@
 
 import json
 import logging
-import os
-import shutil
-import signal
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from callbacks.pruning_rows import Row, row_name
 from datamodules.errors import InputError
-from lightning_modules.checkpoint import read_checkpoint
+from experiments.search.fit_process import USERS_MISTAKE, resume_or_clear, start_fit, unwinding_on_sigterm
 
 log = logging.getLogger("overflight")
-
-USERS_MISTAKE = 2
 
 
 @dataclass(frozen=True)
 class RowTrainer:
-    """A `train_row` for `sweep_pruning`. DDP reruns a whole command on each rank, so a row must be one."""
+    """A `train_row` for `sweep_pruning`."""
 
     task: str
     options: list[str]
@@ -43,11 +36,9 @@ class RowTrainer:
 
     def _start(self, folder: Path) -> list[str]:
         """The options that say where the row's weights come from. Clears what cannot be resumed."""
-        if _is_readable(last := folder / "last.ckpt"):
-            log.info("Resuming from %s.", last)
-            return ["--ckpt_path", str(last)]
-        if folder.exists():
-            shutil.rmtree(folder)
+        if resuming := resume_or_clear(folder):
+            log.info("Resuming from %s.", resuming[-1])
+            return resuming
         first = folder.with_name(row_name(1, False))
         if self.from_first_row and folder != first:
             if not (first / "summary.json").exists():
@@ -58,22 +49,9 @@ class RowTrainer:
 
 def run_fit(task: str, options: list[str]) -> int:
     """Gives the exit status. If this process is told to stop, the other stops first."""
-    # `python -m` looks in the working folder first, where a user's own `callbacks` may shadow ours.
-    looks_here = any(Path(entry).resolve() == Path.cwd() for entry in sys.path)
-    environment = dict(os.environ) | ({} if looks_here else {"PYTHONSAFEPATH": "1"})
-    with subprocess.Popen([sys.executable, "-m", f"experiments.{task}", "fit", *options], env=environment) as fit:
-        handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with unwinding_on_sigterm(), start_fit(task, options) as fit:
         try:
             return fit.wait()
         finally:
-            signal.signal(signal.SIGTERM, handler)
             fit.terminate()
             fit.wait()
-
-
-def _is_readable(checkpoint: Path) -> bool:
-    try:
-        read_checkpoint(checkpoint)
-    except InputError:
-        return False
-    return True
