@@ -1,10 +1,11 @@
 """The DataModule that all three tasks share."""
 
 import logging
+import math
 import multiprocessing
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,12 +19,12 @@ from torch.utils.data import DataLoader
 from datamodules.augment.options import Augment
 from datamodules.augment.pipeline import Augmenter
 from datamodules.batches import Held, Sample, Stack
-from datamodules.cache import SampleCache
+from datamodules.cache import SampleCache, working_size
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.scanning import STRIDE, Framing
-from datamodules.loading import EpochSampler, ScoringSet, TrainingSet
-from datamodules.memory import Memory, as_the_model_saw, fingerprint, is_own_set, warn_of_training_images
+from datamodules.loading import EpochSampler, ScoringSet, TrainingSet, has_windows, turns_of
+from datamodules.memory import Memory, as_the_model_saw, fingerprints, is_own_set, warn_of_training_images
 from datamodules.samples import load_boxes
 from datamodules.score_groups import read_score_groups
 from datamodules.sources.dataset import LabelledSet, read_set
@@ -34,6 +35,7 @@ from datamodules.sources.scale import framing_for
 from datamodules.sources.scenes import write_demo
 
 log = logging.getLogger("overflight")
+_PIXELS_SCORED_AT_ONCE = 2**25
 
 
 class TaskDataModule(LightningDataModule):
@@ -108,11 +110,7 @@ class TaskDataModule(LightningDataModule):
         options |= {"augment": asdict(self.augment), "demo_images": self.demo_images, "split_file": None}
         options |= {"root": None if self.source.root is None else str(self.root)}
         split = {record.name: record.split for record in self.labelled.records}
-        return {
-            "data": options,
-            "split": split,
-            "fingerprints": {name: fingerprint(self.root / name) for name in split},
-        }
+        return {"data": options, "split": split, "fingerprints": fingerprints(split, self.root)}
 
     def follow(self, card: Card | None, memory: Memory | None, *, scoring: bool = False, tuning: bool = False) -> None:
         """Reads the set as a trained model saw its own: class order, scaling, framing and, on that set, the split.
@@ -150,7 +148,15 @@ class TaskDataModule(LightningDataModule):
     @cached_property
     def labelled(self) -> LabelledSet:
         source = replace(self.source, root=str(self.root)) if self.source.root is None else self.source
-        labelled = read_set(source, self.target, known_split=self._known_split, scoring=self._scoring)
+        card = None if self._tuning else self._card
+        labelled = read_set(
+            source,
+            self.target,
+            known_split=self._known_split,
+            scoring=self._scoring,
+            usual_class=card.classes[0] if card and len(card.classes) == 1 else self.task,
+            framing=card.framing if card else None,
+        )
         for note in labelled.notes:
             log.info("%s", note)
         if self._card is not None and self._tuning:
@@ -176,7 +182,7 @@ class TaskDataModule(LightningDataModule):
         return framing_for(self.records("train") or self.labelled.records, self.image_size)
 
     @property
-    def load(self) -> Callable[[Record], Sample]:
+    def load(self) -> Callable[..., Sample]:
         # Not a bound method, which would take the Trainer along into each loader process.
         return partial(self.load_record, rule=self.labelled.pixels, framing=self.framing)
 
@@ -196,7 +202,7 @@ class TaskDataModule(LightningDataModule):
         if split not in self._caches:
             sharers = self.trainer.num_devices if self.trainer else 1
             room = self.cache_gb * 1e9 / sharers - sum(cache.nbytes for cache in self._caches.values())
-            self._caches[split] = SampleCache(self.records(split), self.load, room)
+            self._caches[split] = SampleCache(self.records(split), self.load, room, self.framing)
         return self._caches[split]
 
     def training_sizes(self) -> np.ndarray:
@@ -209,10 +215,10 @@ class TaskDataModule(LightningDataModule):
         ]
         return np.concatenate(sizes)
 
-    def sampler(self) -> EpochSampler:
+    def sampler(self, costly: Sequence[int] = ()) -> EpochSampler:
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
         seed = getattr(self.trainer.lightning_module, "seed", 0) if self.trainer else 0
-        return EpochSampler(self.records("train"), self.framing, self.batch_size, seed, rank, ranks)
+        return EpochSampler(self.records("train"), self.framing, self.batch_size, seed, rank, ranks, costly)
 
     def train_dataloader(self) -> DataLoader[Any]:
         cache = self.samples("train")
@@ -220,10 +226,12 @@ class TaskDataModule(LightningDataModule):
         # Only forked processes share the cache; spawned ones would each get a copy.
         helps = on_gpu and not cache.complete and multiprocessing.get_all_start_methods()[0] == "fork"
         workers = self.num_workers if self.num_workers is not None else THREADS // 2 * helps
+        unheld = enumerate(cache.records[len(cache.held) :], len(cache.held))
+        costly = [index for index, record in unheld if turns_of(record, self.framing) > 1 and not has_windows(record)]
         return DataLoader(
             TrainingSet(cache, self.image_size, self.augment.focus_p),
             self.batch_size,
-            sampler=self.sampler(),
+            sampler=self.sampler(costly),
             collate_fn=Stack,
             num_workers=workers,
             persistent_workers=workers > 0,
@@ -238,8 +246,10 @@ class TaskDataModule(LightningDataModule):
         return self._scoring_loader("test")
 
     def _scoring_loader(self, split: Split) -> DataLoader[Any]:
-        pictures = ScoringSet(self.samples(self.scored_split(split)))
-        return DataLoader(pictures, self.batch_size, collate_fn=Held, generator=torch.Generator())
+        cache = self.samples(self.scored_split(split))
+        largest = max(math.prod(working_size(record, self.framing)) for record in cache.records)
+        at_once = min(self.batch_size, max(_PIXELS_SCORED_AT_ONCE // largest, 1))
+        return DataLoader(ScoringSet(cache), at_once, collate_fn=Held, generator=torch.Generator())
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         if not isinstance(batch, Stack):

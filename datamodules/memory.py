@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.sources.classes import class_key
 from datamodules.sources.dataset import LabelledSet
+from datamodules.sources.record import read_block_name
 
 log = logging.getLogger("overflight")
 Memory = dict[str, Any]
@@ -27,10 +29,17 @@ def fingerprint(path: Path) -> int:
         return zlib.crc32(file.read(4096), size % 2**32)
 
 
+def fingerprints(names: Iterable[str], root: Path) -> dict[str, int]:
+    """For each of these records whose file is under `root`. A raster's blocks share one."""
+    files = {name: read_block_name(name)[0] for name in names}
+    prints = {file: fingerprint(root / file) for file in set(files.values()) if (root / file).is_file()}
+    return {name: prints[file] for name, file in files.items() if file in prints}
+
+
 def shared_images(memory: Memory, root: Path) -> list[str]:
     """The remembered images that lie under `root`, with the same name and content."""
-    prints = memory["fingerprints"].items()
-    return [name for name, known in prints if (root / name).is_file() and fingerprint(root / name) == known]
+    known = memory["fingerprints"]
+    return [name for name, found in fingerprints(known, root).items() if found == known[name]]
 
 
 def is_own_set(memory: Memory, root: Path) -> bool:

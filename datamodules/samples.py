@@ -9,7 +9,7 @@ from datamodules.geometry.boxes import rescaled
 from datamodules.geometry.discs import split_into_boxes
 from datamodules.geometry.scanning import Framing
 from datamodules.sources.images import PixelRule, read_record
-from datamodules.sources.masks import read_mask
+from datamodules.sources.masks import hidden_area, read_mask
 from datamodules.sources.record import IGNORE, Record
 
 
@@ -17,7 +17,11 @@ def load_boxes(record: Record, rule: PixelRule, framing: Framing) -> Sample:
     picture = read_record(record, rule, framing.long_side)
     height, width = picture.pixels.shape[:2]
     boxes = rescaled(record.boxes, (record.width, record.height), (width, height))
-    return Sample(record, picture.pixels, Objects(boxes, record.labels, record.ignored), picture.valid)
+    pixels, valid = picture.pixels, picture.valid
+    if record.hidden:
+        shown = ~hidden_area(record, (width, height))
+        pixels, valid = pixels * shown[..., None], shown if valid is None else valid & shown
+    return Sample(record, pixels, Objects(boxes, record.labels, record.ignored), valid)
 
 
 def load_craters(record: Record, rule: PixelRule, framing: Framing) -> Sample:

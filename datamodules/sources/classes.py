@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from datamodules.sources.files import fold
 from datamodules.sources.findings import Findings, some_of
 
 
+@lru_cache(maxsize=4096)
 def class_key(name: str) -> str:
     """What two names share when they mean one class: `nest`, `Nest` and `nest ` do."""
     return fold(" ".join(name.split()))

@@ -1,6 +1,6 @@
 """What reading a set found wrong or worth saying, gathered so that the user hears it all in one pass."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,9 +19,9 @@ class Problem:
         return self.message if self.path == "." else f"{self.path}: {self.message}"
 
 
-def some_of(names: Sequence[str], shown: int = 3) -> str:
+def some_of(names: Sequence[str], shown: int = 3, between: str = ", ") -> str:
     """The first few names, and how many more there are."""
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+    return between.join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
 class Findings:
@@ -31,14 +31,15 @@ class Findings:
         self.problems: list[Problem] = []
         self._skip_broken = skip_broken
         self._said: list[str] = []
-        self._files_by_topic: dict[str, list[str]] = defaultdict(list)
+        self._files_by_topic: dict[str, Counter[str]] = defaultdict(Counter)
 
     def say(self, note: str) -> None:
         self._said.append(note)
 
-    def count(self, topic: str, path: str) -> None:
+    def count(self, topic: str, path: str, times: int = 1) -> None:
         """Count something that is no fault but must not pass in silence."""
-        self._files_by_topic[topic].append(path)
+        if times:
+            self._files_by_topic[topic][path] += times
 
     def warn(self, topic: str, path: str, message: str) -> None:
         self.count(topic, path)
@@ -61,6 +62,5 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         return self._said + [
-            f"{topic}: {len(paths)} ({some_of(list(dict.fromkeys(paths)))})."
-            for topic, paths in self._files_by_topic.items()
+            f"{topic}: {paths.total()} ({some_of(list(paths))})." for topic, paths in self._files_by_topic.items()
         ]

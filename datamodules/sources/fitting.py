@@ -39,8 +39,7 @@ def fit_shapes(annotation: Annotation, image: str, survey: Survey, findings: Fin
         shapes = [turn_shape(shape, orientation, survey.size) for shape in shapes]
     if not annotation.relative and shapes and all(0 < max(shape.box) <= 1 < min(width, height) for shape in shapes):
         raise LabelError(f"all coordinates for {image} are within 0 and 1. This format takes pixels, not fractions")
-    for _ in range(annotation.skipped):
-        findings.count("Points and lines, skipped", annotation.source)
+    findings.count("Points and lines, skipped", annotation.source, annotation.skipped)
     kept = []
     for shape in shapes:
         x0, y0, x1, y1 = shape.box
@@ -67,5 +66,5 @@ def set_objects(record: Record, shapes: list[Shape], labels: list[int], craters:
         record.boxes, record.shapes = boxes, tuple(shapes)
         return
     record.boxes = boxes.clip(0, np.array([record.width, record.height] * 2, np.float32))
-    for _ in range(np.count_nonzero(np.abs(record.boxes - boxes).max(axis=1) > _ROUNDING_PIXELS)):
-        findings.count("Boxes over their image's edge, clipped", record.name)
+    over = np.count_nonzero(np.abs(record.boxes - boxes).max(axis=1) > _ROUNDING_PIXELS)
+    findings.count("Boxes over their image's edge, clipped", record.name, int(over))

@@ -11,13 +11,14 @@ from datamodules.sources.findings import Findings
 from datamodules.sources.formats.annotation import Annotation, LabelError
 from datamodules.sources.formats.content import read_text
 from datamodules.sources.pairing import ImageIndex
-from datamodules.sources.record import SPLITS, Split
+from datamodules.sources.record import SPLITS, Split, block_name, read_block_name
 from datamodules.sources.tables import read_table
 
 
 @dataclass
 class GivenSplit:
     sides: dict[str, Split] = field(default_factory=dict)
+    """By the name of an image, or of a block."""
     listed: set[str] = field(default_factory=set)
     """Images that a list names."""
     left_out: set[str] = field(default_factory=set)
@@ -117,13 +118,14 @@ def _from_table(path: Path, images: list[str], findings: Findings) -> GivenSplit
         name, side = cells["image"].replace("\\", "/").removeprefix("./"), split_of_stem(cells["split"])
         if side is None:
             raise InputError(f"{path}, line {line}: the split is {cells['split']!r}, not train, val or test.")
-        if image := known.get(name) or known.get(fold(name)):
-            claims[image].add(side)
+        file, window = read_block_name(name)
+        if image := known.get(file) or known.get(fold(file)):
+            claims[block_name(image, window) if window else image].add(side)
         else:
             findings.warn("Listed images that are missing", name, f"{path.name} lists it, but there is no such image.")
     if not claims:
         raise InputError(f"--data.split_file {path} names no image of this set. It may belong to another --data.root.")
-    given = GivenSplit(_one_side_each(claims, findings), set(claims))
+    given = GivenSplit(_one_side_each(claims, findings), {read_block_name(name)[0] for name in claims})
     _leave_out_others(given, images, findings)
     return given
 

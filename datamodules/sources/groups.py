@@ -4,11 +4,14 @@ import math
 import re
 from collections.abc import Hashable, Iterable
 
+import numpy as np
+
 from datamodules.sources.files import split_name
 from datamodules.sources.findings import Findings
+from datamodules.sources.georeference import Georeference
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.pixels.survey import Survey
-from datamodules.sources.record import Record
+from datamodules.sources.record import Record, Window
 
 _ROBOFLOW_SIBLING = re.compile(r"(.+)\.rf\.[0-9a-z]+$", re.IGNORECASE)
 
@@ -42,6 +45,14 @@ def assign_groups(
         for name in names[1:]:
             findings.count("Copies of another image", name)
     return [names for names in sets if len(names) > 1]
+
+
+def map_block(place: Georeference, window: Window, block_km: float) -> str:
+    """The group of a raster's window: the square of the ground that holds its middle."""
+    lon, lat = np.radians(place.to_lonlat(np.reshape(window.box, (2, 2)).mean(0))[0])
+    step = block_km * 1000 / place.radii[0]
+    row = np.floor(lat / step)
+    return f"square {np.floor(lon * np.cos(min(abs(row + 0.5) * step, np.pi / 2)) / step):.0f}, {row:.0f}"
 
 
 def _user_key(record: Record, survey: Survey, options: SourceOptions) -> Hashable:

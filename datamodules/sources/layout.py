@@ -2,20 +2,24 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from datamodules.sources.files import fold, holds_labels, images_among, list_files, split_name
 from datamodules.sources.findings import Findings
 from datamodules.sources.formats.annotation import Annotation
-from datamodules.sources.formats.reading import FORMAT_NAMES, FORMATS_BY_SUFFIX, read_labels
+from datamodules.sources.formats.map_labels import MapLabels
+from datamodules.sources.formats.reading import FORMAT_NAMES, FORMATS_BY_SUFFIX, LabelReader
 from datamodules.sources.formats.yolo_names import ClassNames, is_name_list, read_settings
 from datamodules.sources.given_splits import is_split_list, read_given_split
+from datamodules.sources.maps.placing import place_labels
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.pairing import pair_labels
-from datamodules.sources.record import Split
+from datamodules.sources.record import Split, read_block_name
 
 _MASK_ENDING = re.compile(r"[-_. ](mask|masks|label|gt|seg)$", re.IGNORECASE)
+_RESULT_TABLES = "craters.csv", "craters.geojson", "detections.csv", "detections.geojson"
+_RESULTS_MARK = "predict.json"
 
 
 @dataclass(eq=False, slots=True)
@@ -28,27 +32,37 @@ class Entry:
     split: Split | None = None
     listed: bool = False
     """A split list names it."""
+    blocks: dict[str, Split] = field(default_factory=dict)
+    """The sides that a split file gives to its blocks, by their names."""
 
     @property
     def labelled(self) -> bool:
         return self.annotation is not None or self.mask is not None
 
 
-def find_entries(root: Path, options: SourceOptions, craters: bool, findings: Findings) -> list[Entry]:
-    """The images to use, with their labels and the split that the set gives them."""
+def find_entries(
+    root: Path, options: SourceOptions, craters: bool, usual_class: str, findings: Findings
+) -> list[Entry]:
+    """The images to use, with their labels and the split that the set gives them.
+
+    `usual_class` is for objects on a map that name none.
+    """
     files = list_files(root)
     images, masks = _images_and_masks(images_among(root, files))
     settings = read_settings(root, files, findings) if any(name.lower().endswith(".txt") for name in files) else {}
     stems = {fold(split_name(image)[1]) for image in images}
     names = ClassNames(root, files, settings, findings)
-    annotations = [
-        annotation
-        for name in files
-        if _may_be_label(name, stems, options.label_format)
-        for annotation in read_labels(root, name, stems, names)
-        if annotation.error or options.label_format in (None, annotation.format) or not annotation.shapes
-    ]
+    reader = LabelReader(root, stems, names, craters, options.class_field)
+    label_files = [name for name in files if _may_be_label(name, stems, options.label_format)]
+    labels, masks = _own_or_predicted(reader, label_files, masks, files, options, findings)
+    annotations = [each for each in labels if isinstance(each, Annotation)]
+    on_map = [each for each in labels if isinstance(each, MapLabels)]
+    if on_map or masks or any(each.shapes for each in annotations):  # Then another table is a flight log, or a split.
+        annotations = [each for each in annotations if each.shared or each.format != "table"]
     paired = pair_labels(root, images, annotations, findings)
+    if on_map:
+        for name, placed in place_labels(root, list(paired), on_map, options, usual_class, findings).items():
+            paired[name] += placed
     entries = {name: Entry(name, _preferred(name, found, findings)) for name, found in sorted(paired.items())}
     if craters and options.label_format in (None, "masks"):
         _attach_masks(root, entries, masks, findings)
@@ -60,6 +74,9 @@ def find_entries(root: Path, options: SourceOptions, craters: bool, findings: Fi
     given = read_given_split(root, files, settings, paired, options.split_file, findings)
     for entry in entries.values():
         entry.split, entry.listed = given.sides.get(entry.name), entry.name in given.listed
+    for name, side in given.sides.items():
+        if name not in entries:
+            entries[read_block_name(name)[0]].blocks[name] = side
     return _without_unlabelled([entries[name] for name in entries if name not in given.left_out], options, findings)
 
 
@@ -75,6 +92,37 @@ def describe_layout(entries: list[Entry]) -> str:
     formats = " and ".join(FORMAT_NAMES[name] for name, _ in Counter(name for name, _ in labels).most_common())
     found = f"{formats} in {folders([source for _, source in labels])}" if labels else "no labels"
     return f"{found}; images in {folders([entry.name for entry in entries])}" if entries else "no images"
+
+
+def _own_or_predicted(
+    reader: LabelReader,
+    names: list[str],
+    masks: list[str],
+    files: list[str],
+    options: SourceOptions,
+    findings: Findings,
+) -> tuple[list[Annotation | MapLabels], list[str]]:
+    """The labels and the masks. What `predict` left in a set is used only if the set has no labels of its own."""
+
+    def read(some: list[str]) -> list[Annotation | MapLabels]:
+        return [
+            each
+            for name in some
+            for each in reader.read(name)
+            if options.label_format in (None, each.format)
+            or (isinstance(each, Annotation) and (each.error or not each.shapes))
+        ]
+
+    folders = [name.removesuffix(_RESULTS_MARK) for name in files if name.rpartition("/")[2] == _RESULTS_MARK]
+    tables = sorted({folder + table for folder in folders for table in _RESULT_TABLES}.intersection(names))
+    own_masks = [mask for mask in masks if not mask.startswith(tuple(f"{folder}masks/" for folder in folders))]
+    own = read([name for name in names if name not in tables])
+    if own_masks or any(isinstance(each, MapLabels) or each.shapes for each in own):
+        if passed_over := tables + sorted(set(masks) - set(own_masks)):
+            findings.count("Results of predict, not used since the set has labels", passed_over[0], len(passed_over))
+        return own, own_masks
+    # A list that was corrected would disagree with the masks that were drawn with it.
+    return own + (predicted := read(tables)), [] if predicted else masks
 
 
 def _images_and_masks(names: list[str]) -> tuple[list[str], list[str]]:

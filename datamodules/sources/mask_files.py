@@ -8,12 +8,14 @@ from PIL import Image
 
 from datamodules.sources.findings import Findings
 from datamodules.sources.orientation import turn_pixels
+from datamodules.sources.pixels.decoding import image_size, raster_driver
 from datamodules.sources.pixels.photos import open_photo, orientation_of
-from datamodules.sources.record import IGNORE, MaskFile
+from datamodules.sources.record import IGNORE, MaskFile, Window
 
 # More values than this, with the top one the commonest, are a blurred edge rather than numbered craters.
 _MOST_CRISP_VALUES = 8
 _FAINTEST_JPEG_CRATER = 32
+_PIXELS_AT_ONCE = 2**24
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +37,30 @@ def read_values(path: Path) -> tuple[np.ndarray, bool]:
         return turn_pixels(_values(image), orientation_of(image)), lossy
 
 
+def is_read_by_window(path: Path) -> bool:
+    """True for a TIFF of plain values, which may then be of any size."""
+    if raster_driver(path) != "GTiff":
+        return False
+    from datamodules.sources.pixels.rasters import open_raster
+
+    with open_raster(path, "GTiff") as raster:
+        return [colour.name for colour in raster.colorinterp] == ["gray"]
+
+
+def read_part(coding: MaskFile, window: Window) -> np.ndarray:
+    """A window of a mask, as 0, 1 and IGNORE."""
+    if coding.orientation == 1 and is_read_by_window(coding.path):
+        return interpret(_read_window(coding.path, window), coding)
+    return interpret(turn_pixels(read_values(coding.path)[0], coding.orientation)[window.slices], coding)
+
+
+def _read_window(path: Path, window: Window) -> np.ndarray:
+    from datamodules.sources.pixels.rasters import open_raster
+
+    with open_raster(path, "GTiff") as raster:
+        return np.asarray(raster.read(1, window=tuple((part.start, part.stop) for part in window.slices)))
+
+
 def interpret(values: np.ndarray, coding: MaskFile) -> np.ndarray:
     """A file's values as 0, 1 and IGNORE."""
     mask = (values > coding.threshold).astype(np.uint8)
@@ -46,13 +72,25 @@ def interpret(values: np.ndarray, coding: MaskFile) -> np.ndarray:
 
 
 def survey_mask(path: Path) -> MaskSurvey:
-    values, lossy = read_values(path)
-    if values.dtype == np.uint8:
-        counts = np.array(Image.fromarray(values).histogram())
-        present, counts = np.flatnonzero(counts), counts[counts > 0]
+    if is_read_by_window(path):
+        (width, height), lossy = image_size(path), False
+        rows = max(_PIXELS_AT_ONCE // width, 1)
+        tallies = [
+            _tally(_read_window(path, Window(0, top, width, min(rows, height - top)))) for top in range(0, height, rows)
+        ]
     else:
-        present, counts = np.unique(values, return_counts=True)
-    return MaskSurvey(path, (values.shape[1], values.shape[0]), lossy, present, counts)
+        values, lossy = read_values(path)
+        (height, width), tallies = values.shape, [_tally(values)]
+    found, counts = map(np.concatenate, zip(*tallies, strict=True))
+    present, which = np.unique(found, return_inverse=True)
+    return MaskSurvey(path, (width, height), lossy, present, np.bincount(which, counts).astype(np.int64))
+
+
+def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype != np.uint8:
+        return np.unique(values, return_counts=True)
+    counts = np.array(Image.fromarray(values).histogram())
+    return np.flatnonzero(counts), counts[counts > 0]
 
 
 def choose_codings(surveys: list[MaskSurvey], findings: Findings) -> list[MaskFile]:

@@ -4,21 +4,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
-from datamodules.sources.mask_files import interpret, read_values
-from datamodules.sources.orientation import turn_pixels
+from datamodules.sources.mask_files import read_part
 from datamodules.sources.record import IGNORE, Record, Window
 from datamodules.sources.shapes import Shape
 
 
 def read_mask(record: Record) -> np.ndarray:
     """(H, W) uint8: 1 in a crater, 0 outside, IGNORE where the label does not say."""
-    left, top, width, height = record.window or Window(0, 0, record.width, record.height)
-    if coding := record.mask_file:
-        values = turn_pixels(read_values(coding.path)[0], coding.orientation)
-        return interpret(values[top : top + height, left : left + width], coding)
+    window = record.window or Window(0, 0, record.width, record.height)
+    mask = read_part(record.mask_file, window) if record.mask_file else _drawn(record.shapes, window)
+    if record.hidden:
+        mask[hidden_area(record, (record.width, record.height))] = IGNORE
+    return mask
+
+
+def hidden_area(record: Record, size: tuple[int, int]) -> np.ndarray:
+    """(H, W) bool: the record's hidden parts, on its picture resized to this width and height."""
+    area, scale = np.zeros(size[::-1], bool), np.divide(size, (record.width, record.height))
+    for window in record.hidden:
+        start, end = np.reshape(window.box, (2, 2)).clip(0) * scale
+        (left, top), (right, bottom) = np.floor(start).astype(int), np.ceil(end).astype(int)
+        area[top:bottom, left:right] = True
+    return area
+
+
+def _drawn(shapes: tuple[Shape, ...], window: Window) -> np.ndarray:
+    left, top, width, height = window
     canvas = Image.new("L", (width, height))
     draw = ImageDraw.Draw(canvas)
-    for shape in sorted(record.shapes, key=lambda shape: not shape.ignored):
+    for shape in sorted(shapes, key=lambda shape: not shape.ignored):
         x0, y0, x1, y1 = shape.box
         if x1 >= left and y1 >= top and x0 <= left + width and y0 <= top + height:
             _draw(draw, shape, (left, top), IGNORE if shape.ignored else 1)

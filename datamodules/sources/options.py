@@ -25,6 +25,11 @@ class SourceOptions:
         group_by: What an automatic split keeps on one side, besides copies: "folder", "map", or a regular
             expression whose first group (or whole match) in the file name is the flight, tower or scene.
         block_km: The side of a block of the map, for group_by "map".
+        block_px: The side of the blocks that a raster with map labels is cut into. By default about 1024 for craters,
+            and for boxes about twelve objects across.
+        diameter_km: The least and the greatest diameter of a catalogue's craters to use, such as [5,20]. By default,
+            those of 3 to 512 pixels.
+        class_field: The GeoJSON property that names an object's class. By default label, class or category.
         label_format: The only format to read, where a set holds several.
     """
 
@@ -39,7 +44,13 @@ class SourceOptions:
     bands: list[int] | None = None
     group_by: str | None = None
     block_km: float = 1.0
-    label_format: Literal["labelme", "voc", "gaofen", "cvat", "coco", "dota", "yolo", "masks"] | None = None
+    block_px: int | None = None
+    diameter_km: list[float] | None = None
+    class_field: str | None = None
+    label_format: (
+        Literal["labelme", "voc", "gaofen", "cvat", "coco", "dota", "yolo", "geojson", "catalogue", "table", "masks"]
+        | None
+    ) = None
 
 
 def check_options(options: SourceOptions) -> None:
@@ -57,6 +68,10 @@ def check_options(options: SourceOptions) -> None:
         raise InputError("--data.classes is empty; name a class, or leave the option out to use all.")
     if not options.block_km > 0:
         raise InputError(f"--data.block_km is {options.block_km}; it must be above 0.")
+    if options.block_px is not None and not 64 <= options.block_px <= 8192:
+        raise InputError(f"--data.block_px is {options.block_px}; give a side from 64 to 8192.")
+    if (sizes := options.diameter_km) is not None and not (len(sizes) == 2 and 0 <= sizes[0] < sizes[1]):
+        raise InputError(f"--data.diameter_km is {sizes}; give the least and the greatest diameter, such as '[5,20]'.")
     try:
         re.compile(options.group_by or "")
     except re.error as error:

@@ -98,6 +98,8 @@ def _candidates(annotation: Annotation, index: ImageIndex) -> tuple[list[str], b
         split = split_of_stem(stem)
         in_split = index.named(f"{folder}/{split}", annotation.image) if split and split not in place_of(folder) else []
         return in_split or index.named(folder, annotation.image), True
+    if annotation.format == "table":  # A table that could not be read is not its namesake's label.
+        return [], True
     if annotation.format == "masks":
         stem = annotation.image
     beside = index.beside(folder, image_stem(stem)) or index.beside(folder, stem)
@@ -120,7 +122,11 @@ def _report_stray(annotation: Annotation, findings: Findings) -> None:
     folder, stem, suffix = split_name(annotation.source)
     if annotation.error and not annotation.shared:
         # It may be a read-me, or the one file that labels the whole set.
-        if suffix != ".txt" and (holds_labels(f"{folder}/{stem}") or split_of_stem(stem) or "coco" in fold(stem)):
+        if suffix == ".geojson":
+            findings.broken(annotation.source, f"{annotation.error}.")
+        elif suffix in (".csv", ".tsv"):
+            findings.warn("Tables that are not labels", annotation.source, f"{annotation.error}.")
+        elif suffix != ".txt" and (holds_labels(f"{folder}/{stem}") or split_of_stem(stem) or "coco" in fold(stem)):
             findings.broken(annotation.source, f"{annotation.error}.")
         elif suffix != ".txt" or holds_labels(folder):
             findings.warn("Unreadable files that match no image", annotation.source, f"{annotation.error}.")

@@ -1,17 +1,20 @@
 """The one record type: what every reader gives and every task takes."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from datamodules.geometry.boxes import centred_within
 from datamodules.sources.shapes import Shape
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 IGNORE = 255
 """A mask's value for pixels that are neither object nor background."""
+_BLOCK_NAME = re.compile(r"(.+)#xywh=(\d{1,9}),(\d{1,9}),([1-9]\d{0,8}),([1-9]\d{0,8})", re.DOTALL)
 
 
 class Window(NamedTuple):
@@ -21,6 +24,28 @@ class Window(NamedTuple):
     top: int
     width: int
     height: int
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.left + self.width, self.top + self.height
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def moved(self, right: int, down: int) -> "Window":
+        return self._replace(left=self.left + right, top=self.top + down)
+
+
+def block_name(file: str, window: Window) -> str:
+    """The file with a media fragment, so that a list of names is enough to find each block again."""
+    return f"{file}#xywh={','.join(map(str, window))}"
+
+
+def read_block_name(name: str) -> tuple[str, Window | None]:
+    """A record's file, and its window if it is a block."""
+    match = _BLOCK_NAME.fullmatch(name)
+    return (match[1], Window(*map(int, match.groups()[1:]))) if match else (name, None)
 
 
 class MaskFile(NamedTuple):
@@ -40,7 +65,7 @@ class Record:
 
     path: Path
     name: str
-    """The path relative to the set's root, with forward slashes."""
+    """The path relative to the set's root, with forward slashes. For a block, see `block_name`."""
     width: int
     height: int
     boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
@@ -58,7 +83,28 @@ class Record:
     mask_file: MaskFile | None = None
     mask_pixels: int = 0
     """How many crater pixels `mask_file` has."""
+    hidden: tuple[Window, ...] = ()
+    """Parts that are treated as nodata, because they belong to another split."""
 
     @property
     def has_objects(self) -> bool:
         return self.mask_pixels > 0 or not self.ignored.all()
+
+    @property
+    def counted(self) -> np.ndarray:
+        """(N,): the objects that are learnt and scored here. A crater that only reaches in is its neighbour's."""
+        return np.asarray(~self.ignored & centred_within(self.boxes, (0, 0, self.width, self.height)))
+
+    def part(self, window: Window, objects: np.ndarray) -> "Record":
+        """A window of this record, with the objects at these indices. Their boxes are not clipped."""
+        return replace(
+            self,
+            width=window.width,
+            height=window.height,
+            window=window.moved(*self.window[:2]) if self.window else window,
+            boxes=self.boxes[objects] - np.array(window[:2] * 2, np.float32),
+            labels=self.labels[objects],
+            ignored=self.ignored[objects],
+            shapes=tuple(self.shapes[index] for index in objects.tolist()) if self.shapes else (),
+            hidden=tuple(area.moved(-window.left, -window.top) for area in self.hidden),
+        )

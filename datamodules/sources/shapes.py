@@ -22,6 +22,8 @@ class Shape:
     """x, y, radius."""
     bitmap: np.ndarray | None = None
     """(h, w) bool, with its top-left pixel at the box's corner."""
+    identity: int | None = None
+    """What the views of one object on several rasters share."""
 
     def scaled(self, width: int, height: int) -> "Shape":
         """From fractions of an image to its pixels."""

@@ -14,7 +14,7 @@ from callbacks.files import check_writable
 from datamodules.sources.dataset import LabelledSet, inspect_set, refuse_if_unusable
 from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
-from datamodules.sources.record import Record
+from datamodules.sources.record import Record, read_block_name
 from datamodules.sources.summary import count_table, size_advice
 
 
@@ -24,8 +24,8 @@ def main(task: str, argv: list[str]) -> int:
     image_size, options, craters = data.pop("image_size"), SourceOptions(**data), task == "crater"
     json_path, report_path = _output(arguments.json, "check.json"), _output(arguments.report, "check.html")
 
-    found = inspect_set(options, "craters" if craters else "boxes")
-    found.notes += size_advice(found.records, image_size)
+    found = inspect_set(options, "craters" if craters else "boxes", usual_class=task)
+    found.notes += size_advice(found.records, image_size, craters)
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     _print(console, found)
     if json_path:
@@ -115,6 +115,7 @@ def _as_json(found: LabelledSet, craters: bool) -> dict[str, object]:
         "classes": found.classes,
         "images": [
             {"path": record.name, "width": record.width, "height": record.height, "split": record.split}
+            | ({"file": read_block_name(record.name)[0], "window": record.window} if record.window else {})
             | content(record)
             for record in found.records
         ],

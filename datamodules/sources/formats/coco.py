@@ -15,10 +15,12 @@ from datamodules.sources.formats.annotation import (
     point_list,
     stated_size,
 )
+from datamodules.sources.formats.run_lengths import unpack_counts, with_runs
 from datamodules.sources.shapes import Shape, box_around, box_around_turned, outlined
 
 
-def parse_coco(document: dict[str, Any]) -> list[Annotation]:
+def parse_coco(document: dict[str, Any], outlines: bool) -> list[Annotation]:
+    """With `outlines`, run-length masks are drawn also for objects that have a box."""
     # Ids are compared as text: some tools quote them in one list and not in another.
     names = {str(category["id"]): category["name"] for category in document.get("categories", [])}
     images: dict[str, Annotation] = {}
@@ -35,15 +37,16 @@ def parse_coco(document: dict[str, Any]) -> list[Annotation]:
         try:
             if str(entry["category_id"]) not in names:
                 raise LabelError(f'{what} has the category_id {entry["category_id"]}, which is not among "categories"')
-            annotation.shapes.append(_shape(entry, class_name(names[str(entry["category_id"])], what), what))
+            annotation.shapes.append(_shape(entry, class_name(names[str(entry["category_id"])], what), what, outlines))
         except LabelError as error:
             # Only this image is lost, so that the rest of the file can still be used.
             annotation.error = f"{error} (image {annotation.image})"
     return list(images.values())
 
 
-def _shape(entry: dict[str, Any], name: str, what: str) -> Shape:
+def _shape(entry: dict[str, Any], name: str, what: str, outlines: bool) -> Shape:
     segmentation = entry.get("segmentation")
+    has_runs = isinstance(segmentation, dict) and bool(segmentation.get("counts"))
     rings = segmentation if isinstance(segmentation, list) else []
     rings = [ring for ring in rings if isinstance(ring, list) and len(ring) >= 6]
     pieces = [outlined(name, point_list(ring, what)) for ring in rings]
@@ -55,7 +58,13 @@ def _shape(entry: dict[str, Any], name: str, what: str) -> Shape:
         box = box_around_turned(box_around([(x, y), (x + width, y + height)]), math.radians(degrees))
     elif pieces:
         box = box_around(np.reshape([piece.box for piece in pieces], (-1, 2)))
+    elif has_runs:
+        box, outlines = (0, 0, 0, 0), True
     else:
-        raise LabelError(f"{what} has neither a bbox nor a polygon")
+        raise LabelError(f"{what} has neither a bbox nor a segmentation")
     shape = Shape(name, box, is_set(entry.get("iscrowd")) or is_set(entry.get("ignore")))
+    if has_runs and outlines:
+        counts, (height, width) = entry["segmentation"]["counts"], map(int, entry["segmentation"]["size"])
+        counts = unpack_counts(counts) if isinstance(counts, str) else list(map(int, counts))
+        return with_runs(shape, counts, (0, 0, width, height), what, by_column=True)
     return replace(shape, polygons=tuple(polygon for piece in pieces for polygon in piece.polygons))

@@ -1,6 +1,9 @@
 """Reading a label file's bytes or text, within the size limit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from datamodules.sources.formats.annotation import LabelError
 
@@ -8,21 +11,33 @@ LARGEST_LABEL = 64 * 2**20
 
 
 def read_content(path: Path, limit: float = LARGEST_LABEL) -> bytes:
+    with _reading(path, limit):
+        return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        text = file.read()
+    if "\0" in text:
+        raise LabelError("the text is not UTF-8 (it holds zero bytes). Save it as UTF-8")
+    return text
+
+
+@contextmanager
+def open_text(path: Path, limit: float = LARGEST_LABEL) -> Iterator[IO[str]]:
+    with _reading(path, limit), path.open(encoding="utf-8-sig", newline="") as file:
+        yield file
+
+
+@contextmanager
+def _reading(path: Path, limit: float) -> Iterator[None]:
     try:
         if not path.is_file():
             raise LabelError("there is no such file")
         if (size := path.stat().st_size) > limit:
             raise LabelError(f"the file has {size / 2**20:.0f} MB, over the limit of {limit / 2**20:.0f} MB")
-        return path.read_bytes()
+        yield
     except OSError as error:
         raise LabelError(f"the file cannot be read: {error.strerror}") from error
-
-
-def read_text(path: Path) -> str:
-    try:
-        text = read_content(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise LabelError(f"the text is not UTF-8 (byte {error.start}). Save it as UTF-8") from error
-    if "\0" in text:
-        raise LabelError("the text is not UTF-8 (it holds zero bytes). Save it as UTF-8")
-    return text
+        raise LabelError("the text is not UTF-8. Save it as UTF-8") from error

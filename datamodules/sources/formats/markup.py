@@ -1,7 +1,9 @@
 """XML labels: Pascal VOC (LabelImg, roLabelImg, CVAT's export), the Gaofen challenge's, and CVAT's own."""
 
+import io
 import math
 import re
+from functools import lru_cache
 
 from lxml import etree
 from lxml.etree import _Element as Element
@@ -15,39 +17,69 @@ from datamodules.sources.formats.annotation import (
     point_list,
     stated_size,
 )
+from datamodules.sources.formats.run_lengths import with_runs
 from datamodules.sources.shapes import Box, Shape, box_around, box_around_turned, centred_box, outlined
 
 
-def parse_xml(content: bytes) -> list[Annotation]:
-    """The file's annotations; none if it is XML of another kind."""
+def parse_xml(content: bytes, outlines: bool) -> list[Annotation]:
+    """The file's annotations; none if it is XML of another kind. With `outlines`, CVAT's masks are drawn."""
     if not content.strip():
         return [Annotation("voc")]
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    images, shapes = [], []
+    # Each object is read and let go at once: as a tree, a file takes fifteen times its size.
+    ends = etree.iterparse(io.BytesIO(content), resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(content, parser)
+        for _, element in ends:
+            if (tag := element.tag) != (plain := _plain(tag)):
+                element.tag = plain
+            if plain == "object" and _path_above(element) in ([], ["objects"]):
+                shapes.append(_object(_without_entities(element), f"the object on line {element.sourceline}"))
+                element.clear()
+            elif plain == "image" and element.get("name") is not None and _path_above(element) == []:
+                images.append(_cvat_image(_without_entities(element), outlines))
+                element.clear()
     except etree.XMLSyntaxError as error:
         raise LabelError(f"the XML is malformed: {error.msg}") from error
-    if next(root.iter(etree.Entity), None) is not None:
-        raise LabelError("the XML uses entities, which are never expanded. Write their text in place")
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.find("image[@name]") is not None:
-        return [_cvat_image(image) for image in root.iterfind("image")]
-    objects = root.findall("object") + root.findall("objects/object")
-    if root.tag != "annotation" and not objects:
-        return []
+    root = _without_entities(ends.root)
+    if images or (root.tag != "annotation" and not shapes):
+        return images
     return [
         Annotation(
-            "voc" if root.find("objects") is None else "gaofen",
-            [_object(item, f"the object on line {item.sourceline}") for item in objects],
+            "voc" if _child(root, "objects") is None else "gaofen",
+            shapes,
             stated_size(_text(root, "size/width"), _text(root, "size/height")),
             image=_text(root, "filename") or _text(root, "source/filename") or "",
         )
     ]
 
 
+@lru_cache(maxsize=256)
+def _plain(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()
+
+
+def _path_above(element: Element) -> list[str] | None:
+    """The tags between an element and the root; None for the root itself."""
+    tags = [_plain(above.tag) for above in element.iterancestors()]
+    return tags[:-1] if tags else None
+
+
+def _without_entities(element: Element) -> Element:
+    if next(element.iter(etree.Entity), None) is not None:
+        raise LabelError("the XML uses entities, which are never expanded. Write their text in place")
+    return element
+
+
+def _child(element: Element, tag: str) -> Element | None:
+    """As `find`, in a fifth of the time."""
+    return next(element.iterchildren(tag), None)
+
+
 def _text(element: Element, path: str) -> str | None:
-    return (element.findtext(path) or "").strip() or None
+    tag, _, below = path.partition("/")
+    if (child := _child(element, tag)) is None:
+        return None
+    return _text(child, below) if below else (child.text or "").strip() or None
 
 
 def _numbers(element: Element, tags: str, what: str) -> list[float]:
@@ -60,12 +92,12 @@ def _object(item: Element, what: str) -> Shape:
 
 
 def _object_box(item: Element, what: str) -> Box:
-    if (turned := item.find("robndbox")) is not None:
+    if (turned := _child(item, "robndbox")) is not None:
         x, y, width, height, angle = _numbers(turned, "cx cy w h angle", what)
         return box_around_turned(centred_box(x, y, width, height), angle)
-    if (upright := item.find("bndbox")) is not None:
+    if (upright := _child(item, "bndbox")) is not None:
         x0, y0, x1, y1 = _numbers(upright, "xmin ymin xmax ymax", what)
-        attributes = {_text(entry, "name"): _text(entry, "value") for entry in item.iterfind("attributes/attribute")}
+        attributes = {_text(entry, "name"): _text(entry, "value") for entry in item.iter("attribute")}
         return _turned(box_around([(x0, y0), (x1, y1)]), attributes.get("rotation"), what)
     if points := item.findall("points/point"):
         if _text(item, "coordinate") not in (None, "pixel"):
@@ -78,7 +110,7 @@ def _turned(box: Box, degrees: str | None, what: str) -> Box:
     return box_around_turned(box, math.radians(number(degrees or 0, f"the rotation of {what}")))
 
 
-def _cvat_image(image: Element) -> Annotation:
+def _cvat_image(image: Element, outlines: bool) -> Annotation:
     size = stated_size(image.get("width"), image.get("height"))
     annotation = Annotation("cvat", size=size, image=image.get("name", ""), shared=True)
     for item in image:
@@ -95,7 +127,11 @@ def _cvat_image(image: Element) -> Annotation:
             annotation.shapes.append(outlined(class_name(item.get("label"), what), points))
         elif item.tag == "mask":
             (x, y), (width, height) = point_list([item.get(key) for key in ("left", "top", "width", "height")], what)
-            annotation.shapes.append(Shape(class_name(item.get("label"), what), (x, y, x + width, y + height)))
+            shape = Shape(class_name(item.get("label"), what), (x, y, x + width, y + height))
+            if outlines and (runs := item.get("rle")):
+                counts = [int(number(run, f"a run of {what}")) for run in runs.split(",")]
+                shape = with_runs(shape, counts, (int(x), int(y), int(width), int(height)), what, by_column=False)
+            annotation.shapes.append(shape)
         elif item.tag != "tag":
             annotation.skipped += 1
     return annotation

@@ -12,11 +12,16 @@ _LARGEST_FRACTION = 2.0
 
 def parse_text(text: str, names: dict[int, str] | None) -> Annotation:
     """`names` gives YOLO's class numbers their names; without it the numbers are the names."""
-    lines = [(f"line {row}", line.strip()) for row, line in enumerate(text.splitlines(), 1) if line.strip()]
-    rows = [(what, line.split()) for what, line in lines if not _DOTA_HEADER.match(line) and line[0] != "#"]
-    if any(_DOTA_HEADER.match(line) for _, line in lines[:1]) or (rows and _is_dota(rows[0][1])):
-        return Annotation("dota", [_dota_shape(words, what) for what, words in rows])
-    return Annotation("yolo", [_yolo_shape(words, what, names) for what, words in rows], relative=True)
+    lines = ((row, line) for row, line in enumerate(map(str.strip, text.splitlines()), 1) if line)
+    is_dota, shapes = False, list[Shape]()
+    for position, (row, line) in enumerate(lines):
+        if _DOTA_HEADER.match(line):
+            is_dota = is_dota or not position
+        elif line[0] != "#":
+            words, what = line.split(), f"line {row}"
+            is_dota = is_dota or (not shapes and _is_dota(words))
+            shapes.append(_dota_shape(words, what) if is_dota else _yolo_shape(words, what, names))
+    return Annotation("dota", shapes) if is_dota else Annotation("yolo", shapes, relative=True)
 
 
 def _is_dota(words: list[str]) -> bool:
