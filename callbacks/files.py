@@ -9,6 +9,10 @@ from tempfile import TemporaryFile
 from datamodules.errors import InputError
 
 
+class WriteError(InputError):
+    """A full disk, or a file that is locked."""
+
+
 def check_writable(path: Path) -> None:
     """For use before the work starts."""
     try:
@@ -31,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         draft.replace(path)
     except OSError as error:
-        raise InputError(
+        raise WriteError(
             f"{path} could not be written: {error.strerror or error}. Any earlier version of it is unharmed.\n"
             "Make room on the disk, close any program that has the file open, or choose another folder."
         ) from error

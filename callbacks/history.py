@@ -8,8 +8,7 @@ from typing import Any
 
 from lightning import Callback, Trainer
 
-from callbacks.files import replacing
-from datamodules.errors import InputError
+from callbacks.files import WriteError, replacing
 
 log = logging.getLogger("overflight")
 ROWS = 200
@@ -52,7 +51,7 @@ class History(Callback):
                 table = csv.DictWriter(file, list({name: None for row in self.rows for name in row}))
                 table.writeheader()
                 table.writerows(self.rows)
-        except InputError as error:  # Open in Excel, perhaps. The rows are safe in last.ckpt and the report.
+        except WriteError as error:  # Open in Excel, perhaps. The rows are safe in last.ckpt and the report.
             log.warning("%s\nTraining goes on, and tries again at the next validation.", error)
 
     def _note(self, trainer: Trainer, module: Any, scores: dict[str, float]) -> None:

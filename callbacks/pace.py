@@ -17,7 +17,9 @@ class ValidationPace(Callback):
         self._passed = 0
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
-        trainer.check_val_every_n_epoch = 1 if bisect(MARKS, pl_module.progress) > self._passed else NEVER
+        reached = bisect(MARKS, pl_module.progress)
+        self._passed = min(self._passed, reached)  # A run that was lengthened has marks ahead of it again.
+        trainer.check_val_every_n_epoch = 1 if reached > self._passed else NEVER
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         trainer.check_val_every_n_epoch = NEVER

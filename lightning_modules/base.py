@@ -21,6 +21,7 @@ from datamodules.sources.classes import class_key
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import Split
 from lightning_modules.checkpoint import FORMAT, KEY, card_of, memory_of, network_weights, read_checkpoint
+from lightning_modules.ranks import gathered, refuse_unlike_sets
 from lightning_modules.recipe import FROM_SCRATCH, Recipe
 from lightning_modules.scoring.evaluation import Evaluation, evaluate, with_chosen_thresholds
 from lightning_modules.scoring.matching import Outcome
@@ -38,6 +39,7 @@ class TaskModule(TrainingModule):
         min_recall: Choose the highest threshold that reaches this recall on validation, and not the best F1.
         suppression_iou: Of two boxes of a class that overlap by more than this, the weaker goes. By default
             0.55, or more where the training labels overlap so much; for craters 0.4.
+        scale_lr: On N devices, multiply the rate by √N, or for SGD by N. N counts up to 8.
         compression: The shape that pruning left. It comes from a checkpoint.
     """
 
@@ -53,6 +55,7 @@ class TaskModule(TrainingModule):
         monitor: str,
         min_recall: float | None = None,
         suppression_iou: float | None = None,
+        scale_lr: bool = True,
         compression: dict[str, Any] | None = None,
         **recipe: Any,
     ) -> None:
@@ -64,9 +67,9 @@ class TaskModule(TrainingModule):
                 raise InputError(f"--model.{name} is {value}; give a value above 0 and at most 1.")
         network = build_network(**blueprint, compression=compression)
         updates = Recipe(**recipe).settled(self.when_pretrained if has_published_backbone(network) else FROM_SCRATCH)
-        super().__init__(network, updates)
+        super().__init__(network, updates, scale_lr)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        own = {"monitor": monitor, "min_recall": min_recall, "suppression_iou": suppression_iou}
+        own = {"monitor": monitor, "min_recall": min_recall, "suppression_iou": suppression_iou, "scale_lr": scale_lr}
         self.save_hyperparameters(arguments | own | {"compression": compression} | asdict(updates))
         self.blueprint, self.monitor, self.min_recall = blueprint, monitor, min_recall
         self.channels: int = arguments["channels"]
@@ -135,6 +138,7 @@ class TaskModule(TrainingModule):
 
     def setup(self, stage: str) -> None:
         self._meet_data(fitting=stage == "fit")
+        refuse_unlike_sets(self.trainer, self.data.labelled.records)
         if stage == "fit":
             self.seed = self.trainer.strategy.broadcast(self.seed)
             self.apply_freeze(self.channels)
@@ -181,7 +185,7 @@ class TaskModule(TrainingModule):
     on_test_start = on_validation_start
 
     def on_validation_epoch_end(self) -> None:
-        outcomes = self._gathered_outcomes()
+        outcomes = gathered(self.trainer, self._outcomes)
         fitting = self.trainer.state.fn == "fit"
         if self.trainer.sanity_checking:
             return
@@ -194,7 +198,7 @@ class TaskModule(TrainingModule):
             self.plateau.observe(scores[self.monitor], self.current_epoch, self.recipe.plateau_epochs)
 
     def on_test_epoch_end(self) -> None:
-        self._log_scores("test", self._gathered_outcomes())
+        self._log_scores("test", gathered(self.trainer, self._outcomes))
 
     def score(self, data: TaskDataModule, split: Split) -> Evaluation:
         """Scores at the stored thresholds, in this process and with no Trainer. `data` is framed as the model was."""
@@ -206,14 +210,6 @@ class TaskModule(TrainingModule):
         outcomes = [outcome for chunk in chunks for outcome in outcomes_of(self.network, self.card, cache.get(chunk))]
         self.evaluation = evaluate(self.card, outcomes, self.network.finds_objects, data.groups)
         return self.evaluation
-
-    def _gathered_outcomes(self) -> list[Outcome]:
-        """Each image once, though the sampler repeats some to even out the ranks."""
-        shares: list[Any] = [self._outcomes] * self.trainer.world_size
-        if len(shares) > 1:
-            torch.distributed.all_gather_object(shares, self._outcomes)
-        outcomes = {index: outcome for share in shares for index, outcome in share.items()}
-        return [outcomes[index] for index in sorted(outcomes)]
 
     def _log_scores(self, split: str, outcomes: list[Outcome]) -> dict[str, float]:
         self.evaluation = evaluate(self.card, outcomes, self.network.finds_objects, self.data.groups)
@@ -244,6 +240,7 @@ class TaskModule(TrainingModule):
             # A Trainer given `ckpt_path` loads it after `setup`, but before it asks for any batch.
             fitting = self.trainer.state.fn == "fit"
             if fitting:
+                self.resume_from(checkpoint)
                 self.data.follow(*self._origin)
             self._meet_data(fitting)
 

@@ -1,6 +1,6 @@
 """The training step and its schedule, for any network."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +12,14 @@ from blocks.freezing import costly_layers
 from blocks.network import Network, Targets
 from datamodules.batches import Batch
 from datamodules.errors import InputError
+from lightning_modules.position import rewind_to_epoch_start, skip_batches
 from lightning_modules.progress import progress_of
 from lightning_modules.recipe import Plateau, Recipe
 
 STEPS_PER_READING = 20
 """Losses stay on the device for this long, since reading one makes the host wait for a GPU."""
+MOST_SCALED_RANKS = 8
+"""The rate grows no further: too high a rate costs the run, and too low a one only time."""
 
 
 class DivergedError(InputError):
@@ -30,9 +33,9 @@ class DivergedError(InputError):
 class TrainingModule(LightningModule):
     """Minimises a network's loss by a recipe, and ends every fit with a validation."""
 
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, network: Network, recipe: Recipe, scale_lr: bool = True) -> None:
         super().__init__()
-        self.network, self.recipe = network, recipe
+        self.network, self.recipe, self.scale_lr = network, recipe, scale_lr
         self.progress = 0.0
         """From 0 to 1 over the run, whichever of its limits is the nearest."""
         self.rate = 0.0
@@ -41,6 +44,8 @@ class TrainingModule(LightningModule):
         self.seed = torch.initial_seed()
         self.plateau = Plateau()
         self._unread: list[dict[str, Tensor]] = []
+        self._resumed_batches: int | None = None
+        self._summed_batches = 1
         self._frozen: list[str] = []
         """By name, since synchronised batch norm replaces the layers."""
 
@@ -73,20 +78,35 @@ class TrainingModule(LightningModule):
         elif self.recipe.clip_norm:
             self.clip_gradients(optimizer, self.recipe.clip_norm, "norm")
 
+    def lr_factor(self, ranks: int) -> float:
+        """What the rate is multiplied by when each of so many ranks adds a batch of its own to a step."""
+        if not self.scale_lr or self.recipe.summed_batch:
+            return 1.0
+        return min(ranks, MOST_SCALED_RANKS) ** (1.0 if self.recipe.optimizer == "sgd" else 0.5)
+
     def on_train_epoch_start(self) -> None:
-        # Lightning saves no random state and seeds all ranks alike.
-        torch.manual_seed(
-            np.random.SeedSequence([self.seed, self.global_rank, self.current_epoch]).generate_state(1)[0]
-        )
-        if self.recipe.summed_batch:
+        self._reseed(self._batches_done)
+        if not self.recipe.summed_batch:
+            return
+        if not self._batches_done:  # or it is a resumed epoch, which keeps the count that it began with
             batches = self.recipe.summed_batch / (self.trainer.train_dataloader.batch_size * self.trainer.world_size)  # type: ignore[union-attr]
-            wanted = round(1 + (batches - 1) * self.recipe.warmth(self.global_step, self.progress))
-            self.trainer.accumulate_grad_batches = max(wanted, 1)
+            self._summed_batches = round(1 + (batches - 1) * self.recipe.warmth(self.global_step, self.progress))
+        self.trainer.accumulate_grad_batches = max(self._summed_batches, 1)
+
+    def _reseed(self, batch_idx: int) -> None:
+        """Lightning saves no random state and seeds all ranks alike. Augmentation and dropout follow this."""
+        place = self.seed, self.global_rank, self.current_epoch, batch_idx
+        torch.manual_seed(np.random.SeedSequence(place).generate_state(1)[0])
+
+    @property
+    def _batches_done(self) -> int:
+        """Of this epoch. Lightning clears its count only after `on_train_epoch_start`."""
+        done = self.trainer.fit_loop.epoch_loop.batch_progress.current.completed
+        return int(done % self.trainer.num_training_batches)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        self.rate = self.recipe.set_rates(
-            self.trainer.optimizers[0], self.global_step, self.progress, self.plateau.stalls
-        )
+        recipe = replace(self.recipe, lr=self.recipe.lr * self.lr_factor(self.trainer.world_size))
+        self.rate = recipe.set_rates(self.trainer.optimizers[0], self.global_step, self.progress, self.plateau.stalls)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         targets = Targets(batch.boxes, batch.labels, batch.present, batch.ignored, batch.valid, batch.masks)
@@ -99,6 +119,7 @@ class TrainingModule(LightningModule):
         return total
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        self._reseed(batch_idx + 1)
         self.progress = progress_of(self.trainer, batch_idx + 1)
         ending = self.progress >= 1 or self.trainer.should_stop
         if ending or len(self._unread) >= STEPS_PER_READING or not self.losses or self.trainer.is_last_batch:
@@ -108,7 +129,9 @@ class TrainingModule(LightningModule):
             self.trainer.should_stop, self.trainer.check_val_every_n_epoch = True, 1
 
     def _read_losses(self) -> None:
-        means = torch.stack([torch.stack(list(step.values())) for step in self._unread]).mean(0).cpu()
+        means = torch.stack([torch.stack(list(step.values())) for step in self._unread]).mean(0)
+        # Over all ranks, so that they stop together.
+        means = self.trainer.strategy.reduce(means).cpu()
         if not means.isfinite().all():
             raise DivergedError(self.global_step)
         self.losses = dict(zip(self._unread[0], means.tolist(), strict=True))
@@ -125,13 +148,21 @@ class TrainingModule(LightningModule):
             raise DivergedError(self.global_step)
 
     def schedule_state(self) -> dict[str, Any]:
-        return {"progress": self.progress, "seed": self.seed, "plateau": asdict(self.plateau)}
+        state = {"progress": self.progress, "seed": self.seed, "plateau": asdict(self.plateau)}
+        return state | {"summed_batches": self._summed_batches}
 
     def load_schedule_state(self, state: dict[str, Any]) -> None:
         self.progress, self.seed, self.plateau = state["progress"], state["seed"], Plateau(**state["plateau"])
+        self._summed_batches = state.get("summed_batches", 1)
+
+    def resume_from(self, checkpoint: dict[str, Any]) -> None:
+        """For a checkpoint that the Trainer is about to go on from."""
+        self._resumed_batches = rewind_to_epoch_start(checkpoint)
 
     def on_train_start(self) -> None:
         self.train()
+        if self._resumed_batches is not None:
+            skip_batches(self.trainer, self._resumed_batches)
+            self._resumed_batches = None
         # The limits may have changed since the checkpoint, or this may be the module's second fit.
-        done = self.trainer.fit_loop.epoch_loop.batch_progress.current.completed
-        self.progress = progress_of(self.trainer, int(done % self.trainer.num_training_batches))
+        self.progress = progress_of(self.trainer, self._batches_done)

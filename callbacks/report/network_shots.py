@@ -17,6 +17,7 @@ from callbacks.report.marks import mask_tints, outcome_marks
 from callbacks.report.shots import Mark, Shot, as_image, shoot
 from datamodules.batches import Sample
 from datamodules.cache import SampleCache
+from datamodules.card import Card
 from datamodules.geometry.scanning import FILL, STRIDE, padded_side, scan
 from datamodules.loading import TrainingSet
 from lightning_modules.scoring.evaluation import Evaluation
@@ -38,7 +39,7 @@ class Layer(NamedTuple):
 
 def heat_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -> list[Shot]:
     shots = []
-    for view in _views(samples, _typical(evaluation, HEAT_MAPS), evaluation):
+    for view in typical_views(samples, HEAT_MAPS, evaluation.card):
         width, height = view.size
         heat = heat_map(network, _as_input(view, network))[0, :height, :width].cpu().numpy()
         ramp = [np.interp(np.arange(256), np.linspace(0, 255, len(HEAT_COLOURS)), part) for part in HEAT_COLOURS.T]
@@ -55,8 +56,8 @@ def crater_overlays(network: Network, samples: SampleCache, evaluation: Evaluati
     card, level = evaluation.card, round(evaluation.card.mask_threshold * 256)
     counts = np.array([outcome.pixel_counts for outcome in evaluation.outcomes])
     worst = np.argsort(-counts[:, 0, level:].sum(1) - counts[:, 1, :level].sum(1))[: OVERLAYS // 2].tolist()
-    chosen = list(dict.fromkeys(_typical(evaluation, OVERLAYS // 2) + worst))
-    views, shots = _views(samples, chosen, evaluation), []
+    chosen = list(dict.fromkeys(_typical(samples, OVERLAYS // 2) + worst))
+    views, shots = _views(samples, chosen, card), []
     results = scan(partial(run_network, network), views, card.framing, card.suppression_iou, card.threshold)
     for index, view, found in zip(chosen, views, results, strict=True):
         assert view.mask is not None and found.mask is not None
@@ -68,7 +69,7 @@ def crater_overlays(network: Network, samples: SampleCache, evaluation: Evaluati
 
 
 def layer_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -> Layer:
-    [view] = _views(samples, _typical(evaluation, 1), evaluation)
+    [view] = typical_views(samples, 1, evaluation.card)
     # Padding would be alike in every map, and make them all look like copies.
     width, height = (side // STRIDE * STRIDE or side for side in view.size)
     layer = feature_maps(network, _as_input(replace(view, pixels=view.pixels[:height, :width]), network))
@@ -92,16 +93,20 @@ def _originals(likeness: np.ndarray) -> list[int]:
     return originals
 
 
-def _typical(evaluation: Evaluation, count: int) -> list[int]:
+def typical_views(samples: SampleCache, count: int, card: Card) -> list[Sample]:
+    """At most so many, and the same ones each time."""
+    return _views(samples, _typical(samples, count), card)
+
+
+def _typical(samples: SampleCache, count: int) -> list[int]:
     """Images spread evenly through those that have objects."""
-    outcomes = evaluation.outcomes
-    pool = [index for index, outcome in enumerate(outcomes) if outcome.record.has_objects] or range(len(outcomes))
+    pool = [index for index, record in enumerate(samples.records) if record.has_objects] or range(len(samples))
     return list(dict.fromkeys(pool[(2 * step + 1) * len(pool) // (2 * count)] for step in range(count)))
 
 
-def _views(samples: SampleCache, indices: list[int], evaluation: Evaluation) -> list[Sample]:
+def _views(samples: SampleCache, indices: list[int], card: Card) -> list[Sample]:
     """Of a scene larger than the input, a window near an object. Each view is its own source image."""
-    windows = TrainingSet(samples, evaluation.card.framing.image_size, 1.0).__getitems__([(i, 0) for i in indices])
+    windows = TrainingSet(samples, card.framing.image_size, 1.0).__getitems__([(i, 0) for i in indices])
     return [replace(each, record=replace(each.record, width=each.size[0], height=each.size[1])) for each in windows]
 
 

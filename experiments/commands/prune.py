@@ -4,10 +4,12 @@ import argparse
 import json
 import shlex
 import sys
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
+from jsonargparse import ArgumentError, ArgumentParser
 from rich.console import Console
 from rich.table import Table
 
@@ -15,6 +17,8 @@ from blocks.compression.record import shape_of
 from callbacks.files import replacing
 from callbacks.pruning_rows import Goal, row_name
 from callbacks.pruning_sweep import FACTORS, Sweep, checked_factors, sweep_pruning
+from callbacks.tracking.options import WandbOptions
+from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from experiments.commands.prune_rows import RowTrainer
 from experiments.training.run_folder import claim_folder
@@ -33,6 +37,8 @@ def main(task: str, argv: list[str]) -> int:
         if name in flags:
             raise InputError(f"prune sets --{name} for each row. Give --factors, and --run_dir to continue a sweep.")
     settings = {name: value for config in configs for name, value in config.items()} | flags
+    # Where the rows are logged has no bearing on whether they compare.
+    wandb = _wandb_options({name: settings.pop(name) for name in list(settings) if name.startswith("wandb.")})
     init_from = own.init_from or settings.get("init_from")
     from_first_row = settings.get("pruning.mode") == "trained" and not init_from
     if init_from:
@@ -42,9 +48,20 @@ def main(task: str, argv: list[str]) -> int:
     _claim(folder, {"task": task, "init_from": init_from} | settings, argv)
     options = [*(word for path in own.config for word in ("--config", path)), *options]
     options += FULL_UNET if task == "crater" and not init_from else []
+    if wandb.project and not wandb.group:
+        wandb = replace(wandb, group=folder.resolve().name)
+        options += [f"--wandb.group={wandb.group}"]
     trainer = RowTrainer(task, options, init_from, from_first_row)
     sweep = sweep_pruning(trainer, folder, [1, *factors] if from_first_row else factors, goal)
     _print(sweep, folder)
+    table = [
+        {"row": row_name(row.p, row.depthwise), "kind": "depthwise" if row.depthwise else "plain"}
+        | {name: value for name, value in asdict(row).items() if name != "checkpoint"}
+        | {"chosen": row is sweep.chosen}
+        for row in sweep.rows
+    ]
+    charts = {"size": Lines(table, "parameters", "score", "kind"), "speed": Lines(table, "latency_ms", "score", "kind")}
+    log_table(wandb, folder, task, "pruning", table, charts)
     return 1 if sweep.failures else 0
 
 
@@ -80,6 +97,16 @@ def _flags(options: list[str]) -> dict[str, Any]:
             name, _, word = word[2:].partition("=")
         flags[name] = word
     return flags
+
+
+def _wandb_options(settings: dict[str, Any]) -> WandbOptions:
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(WandbOptions, "wandb")
+    try:
+        given = parser.parse_args([f"--{name}={value}" for name, value in settings.items()])
+    except ArgumentError as error:
+        raise InputError(str(error)) from error
+    return WandbOptions(**given.wandb.as_dict())
 
 
 def _read_config(path: str) -> dict[str, Any]:

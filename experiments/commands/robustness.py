@@ -14,6 +14,8 @@ from rich.progress import track
 from rich.table import Table
 
 from callbacks.files import check_writable
+from callbacks.tracking.options import WandbOptions
+from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
@@ -26,6 +28,7 @@ STRENGTHS = [0.25, 0.5, 1.0]
 
 def main(task: str, argv: list[str]) -> int:
     arguments = _parser(task).parse_args(argv)
+    wandb = WandbOptions(**arguments.wandb.as_dict())
     # Imported late, so that --help and a mistyped option need no torch.
     from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
     from experiments.commands.robustness_page import comparison, write_robustness_page
@@ -56,6 +59,7 @@ def main(task: str, argv: list[str]) -> int:
     _write_table(table, rows)
     write_robustness_page(page, bench, rows, score)
     _print(*comparison(rows, score), [*(f"warning: {text}" for text in bench.warnings), f"Wrote {table} and {page}"])
+    _log_to_wandb(wandb, out, task, rows, score)
     return 0
 
 
@@ -74,6 +78,7 @@ def _parser(task: str) -> ArgumentParser:
     add("--seed", type=int, default=0, help="Another seed draws other noise, bars and cloud.")
     add("--device", help="Such as cpu or cuda:1. By default, the best one present.")
     parser.add_class_arguments(SourceOptions, "data")
+    parser.add_class_arguments(WandbOptions, "wandb", skip={"images", "log_model"})
     return parser
 
 
@@ -107,6 +112,21 @@ def _write_table(path: Path, rows: list["Row"]) -> None:
         for row in rows:
             values = [f"{row.scores[name]:.6f}" if name in row.scores else "" for name in scores]
             writer.writerow([text_cell(row.model), row.corruption, f"{row.strength:g}", row.setting, *values])
+
+
+def _log_to_wandb(options: WandbOptions, out: Path, task: str, rows: list["Row"], score: str) -> None:
+    table = [
+        {"model": row.model, "corruption": row.corruption, "strength": row.strength, "setting": row.setting}
+        | row.scores
+        for row in rows
+    ]
+    charts = {
+        name: Lines(
+            [row for row in table if row["corruption"] == name or not row["strength"]], "strength", score, "model"
+        )
+        for name in dict.fromkeys(row.corruption for row in rows if row.strength)
+    }
+    log_table(options, out, task, "robustness", table, charts)
 
 
 def _print(header: list[str], lines: list[list], closing: list[str]) -> None:

@@ -25,8 +25,8 @@ def write_results(
     split: Literal["val", "test"],
     seconds: float,
     history: list[dict[str, float]],
-) -> None:
-    """`module.evaluation` is of this split, with the weights that the module has now."""
+) -> dict[str, Any]:
+    """Gives the summary. `module.evaluation` is of this split, with the weights that the module has now."""
     evaluation, card = module.evaluation, module.card
     assert evaluation is not None
     summary: dict[str, Any] = asdict(cost_of(module.network, module.channels, card.framing.image_size))
@@ -59,6 +59,7 @@ def write_results(
             f"No threshold reaches a recall of {module.min_recall:g}; this one gives the most there is, {recall:.3f}."
         )
     print(f"The report: {folder / 'report.html'}")
+    return summary
 
 
 def suggest(task: str, *words: str | Path) -> str:

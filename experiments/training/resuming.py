@@ -8,10 +8,18 @@ from jsonargparse import Namespace
 from datamodules.errors import InputError
 from datamodules.memory import is_own_set
 from experiments.training.layers import resumed_layer
-from lightning_modules.checkpoint import memory_of
+from lightning_modules.checkpoint import KEY, memory_of
 
-MAY_CHANGE = "lr", "backbone_lr", "final_lr", "schedule", "clip_norm", "min_recall", "pretrained"
+MAY_CHANGE = "lr", "backbone_lr", "final_lr", "schedule", "clip_norm", "min_recall", "pretrained", "scale_lr"
 """The module's options that neither the weights, the optimiser's state nor the best score depend on."""
+NO_LIMITS = {"max_epochs": None, "max_steps": -1, "max_time": None}
+
+
+def limits_layer(given: Namespace, checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """A finished run that is given a new limit drops its old ones, which would end it again at once."""
+    began = resumed_layer(checkpoint).get("trainer", {})
+    is_new = any(given.trainer[name] not in (none, began.get(name)) for name, none in NO_LIMITS.items())
+    return {"trainer": NO_LIMITS} if is_new and checkpoint[KEY]["schedule"]["progress"] >= 1 else {}
 
 
 def folder_to_continue(config: Namespace) -> Path | None:
@@ -32,6 +40,11 @@ def refuse_changes(config: Namespace, checkpoint: dict[str, Any], root: Path) ->
     ]
     if not is_own_set(memory_of(checkpoint), root):
         changed.append("--data.root")
+    if 0 < (config.trainer.max_epochs or 0) <= checkpoint["epoch"]:
+        raise InputError(
+            f"--trainer.max_epochs is {config.trainer.max_epochs}, but that run has reached epoch "
+            f"{checkpoint['epoch'] + 1}. Give the total, not the number to add."
+        )
     if changed:
         raise InputError(
             f"A run cannot go on with another {' or '.join(changed)}.\n"

@@ -1,10 +1,15 @@
 """A run's folder. Imports no torch."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from datamodules.errors import InputError
+from experiments.training.slurm import MARK
 
 RUN_FILES = "config.yaml", "best.ckpt", "last.ckpt", "split.csv", "metrics.csv", "summary.json", "report.html"
 
@@ -30,10 +35,36 @@ def refuse_if_taken(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run, which is never overwritten. Give another --run_dir{resume}.")
 
 
-def release_if_empty(folder: Path) -> None:
+@contextmanager
+def occupying(folder: Path, is_new: bool) -> Iterator[None]:
+    """Keeps every other `fit` out. The system frees the lock however the process ends."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"A run is going on in {folder}. Stop it first, or give another --run_dir.") from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Give another --run_dir.") from error
+    try:
+        if is_new:
+            refuse_if_taken(folder)  # Another may have come and gone since the folder was claimed.
+        for name in RUN_FILES:
+            for draft in folder.glob(f".{name}.*.partial"):  # of a run that was killed as it wrote
+                draft.unlink()
+        try:
+            yield
+        finally:
+            _release_if_empty(folder)
+    finally:
+        with suppress(OSError):  # Windows keeps an open file, and filelock removes it there.
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def _release_if_empty(folder: Path) -> None:
     """A run that ended before its first checkpoint must not block the mended command."""
     if not any(folder.glob("*.ckpt")):
-        for name in "config.yaml", "split.csv", "metrics.csv":
+        for name in "config.yaml", "split.csv", "metrics.csv", MARK:
             (folder / name).unlink(missing_ok=True)
 
 

@@ -8,6 +8,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from callbacks.checkpoints import SafeCheckpointIO
 from datamodules.errors import InputError
+from experiments.training.devices import check_device
 from experiments.training.layers import checkpoint_layer
 from experiments.training.results import write_results
 from experiments.training.run_folder import claim_folder
@@ -28,6 +29,7 @@ class ScoreCLI(TaskCLI):
     def score(self, split: Literal["val", "test"]) -> None:
         started = time.monotonic()
         trainer = self.build_trainer([], [SafeCheckpointIO()], enable_checkpointing=False, enable_progress_bar=False)
+        check_device(trainer, self.config.trainer)
         if trainer.is_global_zero:
             self.refuse_taken_folder()
         data = self.build_data()

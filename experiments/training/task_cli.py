@@ -23,6 +23,7 @@ from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
 from datamodules.memory import is_own_set
 from experiments.cli import COMMANDS
+from experiments.training.launch import check_launch, launched_options
 from experiments.training.layers import FROM_THE_DATA
 from experiments.training.run_folder import refuse_if_taken
 from lightning_modules.base import TaskModule
@@ -50,7 +51,7 @@ class TaskCLI(LightningCLI):
     trainer_overrides: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, task: str, command: str, argv: list[str]) -> None:
-        self.task = task
+        self.task, self.argv = task, argv
         self.checkpoint: dict[str, Any] | None = None
         _quieten_lightning()
         keep_freed_memory()
@@ -135,7 +136,8 @@ class TaskCLI(LightningCLI):
             for name, ours in ("callbacks", callbacks), ("plugins", plugins):
                 theirs = options[name] or []
                 options[name] = [*(theirs if isinstance(theirs, list) else [theirs]), *ours]
-            self.trainer = Trainer(**options)
+            self.trainer = Trainer(**launched_options(options))
+        check_launch(self.trainer)
         return self.trainer
 
 

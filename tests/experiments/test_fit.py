@@ -106,17 +106,6 @@ def test_a_resume_that_cannot_hold_is_refused_and_harms_nothing(cli, fit, tmp_pa
     assert {path: path.read_bytes() for path in (tmp_path / "a").iterdir()} == before
 
 
-def test_a_run_saved_within_a_long_epoch_goes_on(cli, fit, monkeypatch):
-    monkeypatch.setattr("callbacks.checkpoints.BATCHES_PER_LOOK", 2)
-    monkeypatch.setattr("callbacks.checkpoints.LONG_EPOCH", 0)
-    loss, calls = Detector.loss, iter(range(100))
-    monkeypatch.setattr(Detector, "loss", lambda *args: loss(*args) if next(calls) != 2 else sys.exit())
-    assert fit("--trainer.max_epochs", 2, "--run_dir", "a")[0] == 130
-    assert torch.load("a/last.ckpt")["global_step"] == 2
-    assert cli("nest", "fit", "--ckpt_path", "a/last.ckpt")[0] == 0
-    assert torch.load("a/last.ckpt")["global_step"] == 6
-
-
 @pytest.mark.parametrize(
     "options", ["--model.optimizer adamw --trainer.precision bf16-mixed", "--trainer.val_check_interval 0.5"]
 )

@@ -1,0 +1,1 @@
+"""Weights & Biases. Nothing here imports wandb until a run is opened."""

@@ -1,0 +1,93 @@
+"""A run that is stopped at any step, and goes on."""
+
+import csv
+import errno
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from experiments.training.run_folder import occupying
+from lightning_modules.training import TrainingModule
+
+
+@pytest.fixture
+def fit(cli, scenes, monkeypatch):
+    """Six batches an epoch of a very small U-Net, and no report."""
+    monkeypatch.setattr("experiments.training.results.write_run_report", lambda *_: None)
+    tiny = "--data.image_size 64 --model.architecture unet --model.p 16 --trainer.accelerator cpu".split()  # noqa: SIM905
+    few = "--data.batch_size", 2, "--trainer.limit_train_batches", 6, "--data.val_fraction", 0.07
+    return lambda *words: cli("crater", "fit", "--data.root", scenes["crater"], *tiny, *few, *words)
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Give it the batches, counted over all runs from now, during which the user presses Ctrl-C."""
+    step, batches, planned = TrainingModule.training_step, iter(range(999)), []
+
+    def training_step(module, batch, batch_idx):
+        if planned and next(batches) in planned:
+            signal.raise_signal(signal.SIGINT)
+        return step(module, batch, batch_idx)
+
+    monkeypatch.setattr(TrainingModule, "training_step", training_step)
+    return planned.extend
+
+
+def validated_steps(folder):
+    with Path(folder, "metrics.csv").open() as file:
+        return [int(row["step"]) for row in csv.DictReader(file) if row["val_pixel_f1"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "stops"),
+    [
+        ("--trainer.max_steps 14 --data.num_workers 1", {5: 6, 7: 8}),
+        # The first epoch sums no batches and the second three, so a stop there waits for the third.
+        ("--trainer.max_epochs 2 --model.summed_batch 6 --model.optimizer sgd", {2: 3, 6: 7}),
+    ],
+)
+def test_ctrl_c_at_any_step_changes_nothing(cli, fit, ctrl_c, options, stops):
+    assert fit(*options.split(), "--run_dir", "whole")[0] == 0
+    ctrl_c(stops)
+    handler = signal.getsignal(signal.SIGINT)
+    status, printed = fit(*options.split(), "--run_dir", "cut")
+    for step in stops.values():
+        assert status == 130 and "--ckpt_path cut/last.ckpt" in printed
+        assert torch.load("cut/last.ckpt")["global_step"] == step
+        status, printed = cli("crater", "fit", "--ckpt_path", "cut/last.ckpt")
+    whole, cut = (torch.load(f"{folder}/last.ckpt") for folder in ("whole", "cut"))
+    torch.testing.assert_close(whole["state_dict"], cut["state_dict"], atol=0, rtol=0)
+    assert status == 0 and validated_steps("cut") == validated_steps("whole")
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_finished_run_obeys_a_limit_of_another_kind_and_validates_on_the_way(cli, fit):
+    assert fit("--trainer.max_steps", 6, "--run_dir", "a")[0] == 0
+    assert cli("crater", "fit", "--ckpt_path", "a/last.ckpt", "--trainer.max_epochs", 3)[0] == 0
+    assert validated_steps("a") == [6, 12, 18]
+    status, printed = cli("crater", "fit", "--ckpt_path", "a/last.ckpt", "--trainer.max_epochs", 1)
+    assert status == 2 and "Give the total" in printed
+
+
+def test_a_disk_that_is_full_for_a_while_is_reported_and_the_run_goes_on(fit, monkeypatch):
+    write, failures = Path.write_bytes, [OSError(errno.ENOSPC, "No space left on device")]
+
+    def write_bytes(path, content):
+        if "last.ckpt" in path.name and failures:
+            write(path, content[:99])
+            raise failures.pop()
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    status, printed = fit("--trainer.max_steps", 7, "--run_dir", "a")
+    assert status == 0 and "No space left on device" in printed
+    assert torch.load("a/last.ckpt")["global_step"] == 7 and not list(Path("a").glob(".*"))
+
+
+def test_two_runs_never_share_a_folder(fit, tmp_path):
+    (tmp_path / "a").mkdir()
+    with occupying(tmp_path / "a", is_new=True):
+        status, printed = fit("--trainer.max_steps", 1, "--run_dir", "a")
+    assert status == 2 and "A run is going on in a" in printed
