@@ -1,4 +1,4 @@
-"""Equal forms of the operations that the exporter refuses, or fixes at the size that it saw."""
+"""Equal forms of the operations that the exporter refuses, fixes at the size that it saw, or makes slow."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,6 +36,13 @@ def _adaptive_avg_pool2d(maps: Tensor, output_size: int | Sequence[int]) -> Tens
     return _resampled(maps, sizes, shares)
 
 
+def _mean(tensor: Tensor, *args: Any, **options: Any) -> Tensor:
+    """As pooling, the mean over a map runs in ONNX Runtime's blocked layout, with no conversion there and back."""
+    if tensor.dim() == 4 and args == ((2, 3),) and options == {"keepdim": True}:
+        return F.adaptive_avg_pool2d(tensor, 1)
+    return torch.mean(tensor, *args, **options)
+
+
 def _interpolate(maps: Tensor, size: Any = None, **options: Any) -> Tensor:
     """PSPNet pools by area, and vision transformers resize their position embedding with antialiasing."""
     if options.get("mode") == "area" and size is not None:
@@ -64,5 +71,6 @@ SUBSTITUTES: dict[Any, Callable[..., Tensor]] = {
     Tensor.unflatten: _unflatten,
     torch.unflatten: _unflatten,
     F.adaptive_avg_pool2d: _adaptive_avg_pool2d,
+    Tensor.mean: _mean,
     F.interpolate: _interpolate,
 }

@@ -1,7 +1,13 @@
 """From a network to an ONNX graph that takes any batch size, height and width."""
 
 import io
+import os
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
 
 import onnx
 import torch
@@ -9,6 +15,7 @@ from onnx import helper
 
 from blocks.detection.adapter.two_stage import RcnnHead
 from blocks.errors import NetworkError
+from blocks.export.folding import fold_batch_norms
 from blocks.export.substitutes import Substitutes
 from blocks.network import Network
 
@@ -22,13 +29,15 @@ def traced(network: Network, channels: int, input_name: str) -> onnx.ModelProto:
 
     This is the tracing exporter: it takes a second where the newer one takes tens, and is alike in every torch.
     """
+    network = deepcopy(network)
+    fold_batch_norms(network, channels)  # The exporter leaves those after a transposed convolution.
     image, file = torch.zeros(1, channels, *TRACED_SHAPE), io.BytesIO()
     with torch.no_grad():
         shapes = {name: _shape_of(name, output.shape[-1]) for name, output in network(image).items()}
     declared = {input_name: ["batch", channels, "height", "width"]} | shapes
     axes = {name: {i: dim for i, dim in enumerate(dims) if isinstance(dim, str)} for name, dims in declared.items()}
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad(), Substitutes():
+        with _unheard(), torch.no_grad(), Substitutes():
             torch.onnx.export(
                 network,
                 (image,),
@@ -64,6 +73,20 @@ def for_any_batch(model: onnx.ModelProto, network: Network) -> onnx.ModelProto:
     scan = helper.make_node("Scan", [images.name], [out.name for out in outputs], body=step, num_scan_inputs=1)
     graph = helper.make_graph([scan], model.graph.name, [images], outputs)
     return helper.make_model(graph, ir_version=model.ir_version, opset_imports=model.opset_import)
+
+
+@contextmanager
+def _unheard() -> Iterator[None]:
+    """The exporter warns of every size that it reads, and on a failure its C++ side prints the whole graph."""
+    sys.stdout.flush()
+    output = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere, warnings.catch_warnings(action="ignore"):
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(output, 1)
+            os.close(output)
 
 
 def _shape_of(output: str, last: int) -> list[str | int]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from blocks.errors import NetworkError
 from datamodules.card import Card
-from datamodules.geometry.scanning import STRIDE, Run
+from datamodules.geometry.framing import STRIDE
+from datamodules.geometry.search import Run
 
 TOLERANCE = 1e-3
 """Of a score, and of a coordinate as a share of the image's side or of itself, whichever is larger."""
@@ -62,7 +63,7 @@ def _trial_batches(card: Card) -> Iterator[np.ndarray]:
             .repeat(block, 2)
             for block in (1, 8, STRIDE)
         ]
-        yield np.sum(layers, 0, np.uint8)
+        yield layers[0] + layers[1] + layers[2]
 
 
 def _candidates(outputs: dict[str, np.ndarray]) -> np.ndarray:

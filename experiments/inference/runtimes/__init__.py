@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Run
+from datamodules.geometry.search import Run
 from experiments.extras import import_extra
 from experiments.inference.runtimes.onnx_file import FIX, read_card
 from experiments.inference.runtimes.onnxruntime_runtime import load_onnxruntime
@@ -37,7 +37,15 @@ def open_model(
         return load_checkpoint(path, device, task)
     model = path.read_bytes()
     card = read_card(model, path, task)
-    return (load_openvino if runtime == "openvino" else load_onnxruntime)(model, device), card
+    try:
+        return (load_openvino if runtime == "openvino" else load_onnxruntime)(model, device), card
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise InputError(
+            f"{runtime or 'onnxruntime'} cannot load {path}: {' '.join(str(error).split())[-300:]}\n"
+            "Upgrade it, try another --runtime or --device, or export the file again."
+        ) from error
 
 
 def is_checkpoint(path: Path) -> bool:

@@ -12,7 +12,7 @@ from datamodules.errors import InputError
 
 FORMAT = 1
 FORMAT_KEY, CARD_KEY, CHECKSUM_KEY = "overflight.format", "overflight.card", "overflight.crc32"
-INPUT = "images"
+INPUT, OUTPUTS = "images", {"boxes", "scores", "mask"}
 FIX = "Give the best.ckpt in a run's folder, or a file that `export` wrote."
 
 # Numbers from onnx.proto and from Protocol Buffers' encoding.

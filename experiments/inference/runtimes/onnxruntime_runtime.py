@@ -2,13 +2,15 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Run
+from datamodules.geometry.search import Run
 from experiments.extras import import_extra
 from experiments.inference.runtimes.cores import usable_cores
 from experiments.inference.runtimes.onnx_file import INPUT, as_input
@@ -26,16 +28,25 @@ def import_onnxruntime() -> ModuleType:
 
 
 def load_onnxruntime(model: bytes, device: str | None) -> Run:
-    session = open_session(model, device)
-    names = [output.name for output in session.get_outputs()]
+    cores = usable_cores()
+    shared = open_session(model, device, cores)
+    names = [output.name for output in shared.get_outputs()]
+    is_divisible = cores > 1 and shared.get_providers() == [CPU]
+    single = cache(partial(open_session, model, "cpu", 1))
+    pool = ThreadPoolExecutor(cores or 1)
 
     def run(images: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(names, session.run(names, {INPUT: as_input(images)}), strict=True))
+        if not is_divisible or len(images) < cores:
+            return dict(zip(names, shared.run(names, {INPUT: as_input(images)}), strict=True))
+        # An image to each core: none then waits for another after every layer, or for one that is busy decoding.
+        session = single()
+        rows = pool.map(lambda image: session.run(names, {INPUT: as_input(image[None])}), images)
+        return dict(zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True))
 
     return run
 
 
-def open_session(model: bytes, device: str | None) -> Any:
+def open_session(model: bytes, device: str | None, threads: int) -> Any:
     """`device` is cpu, cuda or cuda:N; None is CUDA if it works."""
     if device is not None and not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise InputError(
@@ -45,7 +56,7 @@ def open_session(model: bytes, device: str | None) -> Any:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = ERRORS_ONLY
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = threads
     # Between calls the cores belong to the threads that decode images.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers: list[Any] = [CPU]
@@ -56,6 +67,7 @@ def open_session(model: bytes, device: str | None) -> Any:
         providers.insert(0, (CUDA, settings | {"device_id": (device or "").partition(":")[2] or "0"}))
     session = onnxruntime.InferenceSession(model, options, providers)
     # A provider that fails to start is replaced by the CPU with no more than a warning.
+    session.disable_fallback()  # or one that fails later is, too
     if device not in (None, "cpu") and CUDA not in session.get_providers():
         raise InputError(
             f"--device {device} cannot be used: ONNX Runtime finds no such GPU, or was built without CUDA.\n"

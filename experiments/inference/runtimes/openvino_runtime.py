@@ -1,19 +1,26 @@
 """An exported file on OpenVINO."""
 
 import sys
+from collections import Counter
+from threading import Lock
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Run
+from datamodules.geometry.search import Run
 from experiments.extras import import_extra
 from experiments.inference.runtimes.cores import usable_cores
-from experiments.inference.runtimes.onnx_file import as_input
+from experiments.inference.runtimes.onnx_file import OUTPUTS, as_input
+
+WORTH_FIXING = 100
+"""Images of one shape, after which it is compiled for. That saves a quarter of the time, and costs fifty images'."""
+MOST_FIXED = 3
 
 
 def import_openvino() -> ModuleType:
-    """Importing it reports to its maker, unless its telemetry package seems absent. Only late releases have a switch."""
+    """Importing it reports to its maker unless its telemetry package seems absent; early releases have no switch."""
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     return import_extra("openvino", "openvino")
 
@@ -32,11 +39,24 @@ def load_openvino(model: bytes, device: str | None) -> Run:
     settings: dict[str, object] = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
     if name == "CPU":
         settings |= {"INFERENCE_NUM_THREADS": usable_cores(), "ENABLE_CPU_PINNING": False}
-    compiled = core.compile_model(core.read_model(model), name, settings)
-    names = [min(output.names & {"boxes", "scores", "mask"}) for output in compiled.outputs]
-    request = compiled.create_infer_request()
+
+    def request_for(shape: tuple[int, ...] | None) -> Any:
+        graph = core.read_model(model)
+        if shape:
+            graph.reshape(list(shape))
+        return core.compile_model(graph, name, settings).create_infer_request()
+
+    fixed: dict[tuple[int, ...], Any] = {}
+    any_shape, counts, lock = request_for(None), Counter[tuple[int, ...]](), Lock()
+    names = [min(output.names & OUTPUTS) for output in any_shape.model_outputs]
 
     def run(images: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(names, request.infer(as_input(images), share_inputs=True).to_tuple(), strict=True))
+        batch = as_input(images)
+        with lock:
+            counts[batch.shape] += len(batch)
+            if counts[batch.shape] > WORTH_FIXING and batch.shape not in fixed and len(fixed) < MOST_FIXED:
+                fixed[batch.shape] = request_for(batch.shape)
+            outputs = fixed.get(batch.shape, any_shape).infer(batch, share_inputs=True)
+        return dict(zip(names, outputs.to_tuple(), strict=True))
 
     return run

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import torch
 
+from blocks.export.folding import fold_batch_norms
 from blocks.runner import run_network
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Run
+from datamodules.geometry.search import Run
 from lightning_modules.checkpoint import load_network
 
 
 def load_checkpoint(path: Path, device: str | None, task: str | None) -> tuple[Run, Card]:
     network, card = load_network(path, task)
+    fold_batch_norms(network, card.pixels.channels)
     return partial(run_network, network.to(choose_device(device))), card
 
 

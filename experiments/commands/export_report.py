@@ -1,0 +1,30 @@
+"""Score, size and speed, before and after."""
+
+import numpy as np
+
+from datamodules.geometry.framing import FILL
+from experiments.commands.export_data import LabelledImages
+from experiments.commands.export_int8 import milliseconds
+from experiments.commands.export_versions import Exporter, Version
+
+SHOWN = "ap50", "ap", "f1", "pixel_f1", "crater_f1"
+MOST_LOSS = 0.02
+
+
+def print_comparison(exporter: Exporter, versions: list[Version], labelled: LabelledImages | None) -> None:
+    """`versions` are the checkpoint, float32 and perhaps int8."""
+    runs, side = [version.run for version in versions], exporter.card.framing.image_size
+    scores = labelled.scores(runs, exporter.network.finds_objects) if labelled else [{}] * len(runs)
+    times = milliseconds(runs, np.full((1, side, side, exporter.card.pixels.channels), FILL, np.uint8))
+    names = [name for name in SHOWN if name in scores[0]]
+    print(f"\n{'':12}", *(f"{title:>9}" for title in (*names, "MB", "ms")))
+    for version, own, time in zip(versions, scores, times, strict=True):
+        print(f"{version.name:12}", *(f"{own[name]:9.4f}" for name in names), f"{version.megabytes:9.2f} {time:9.2f}")
+    scored = f"Scored on {len(labelled.scored)} images." if labelled else "For scores, give --data.root as well."
+    print(f"{scored} Timed on this CPU, for one image of {side}×{side}.")
+    if len(versions) < 3:
+        return
+    if names and (loss := scores[0][names[0]] - scores[-1][names[0]]) > MOST_LOSS:
+        print(f"warning: int8 loses {loss:.3f} of {names[0]}. Lower --max_drift, or export without --int8.")
+    if times[-1] >= times[-2]:
+        print("warning: int8 is no faster than float32 on this CPU. Time both on the device that will run them.")
