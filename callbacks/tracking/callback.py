@@ -42,6 +42,7 @@ class WandbTracking(Callback):
         self.session = Session(options, history.path.parent)
         self._run_id: str | None = None
         self._rows_sent = self._next_step = 0
+        self._offline = False
         self._pictured_at = -math.inf
         self._looks: tuple[list[Sample], list[Found]] | None = None
 
@@ -53,10 +54,17 @@ class WandbTracking(Callback):
         if run := self.session.run:
             with self.session.guarded():
                 self._run_id, self._next_step = run.id, run.step
-            # The server says which steps it lacks. Offline that is all, so the newest file has the whole history.
+            # A server says which steps it lacks. Offline, `wandb sync` appends this part to the earlier ones.
+            self._offline = run.offline
+            self._rows_sent = self._rows_sent if self._offline else 0
             self._send_rows()
 
     def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+        if not self._offline:
+            self._send_rows()
+
+    def on_save_checkpoint(self, *_: Any, **__: Any) -> None:
+        # Offline rows wait for this, so that a run which is killed and resumed does not write them twice.
         self._send_rows()
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
@@ -70,6 +78,7 @@ class WandbTracking(Callback):
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         looks, self._looks = self._looks, None
         if looks and looks[0] and trainer.global_step >= self._next_step:
+            self._send_rows(until=len(self.history.rows) - 1)  # W&B takes no step after a later one.
             with self.session.guarded():
                 self.session.run.log({"val/pictures": pictures(*looks, pl_module.evaluation)}, trainer.global_step)
         self._send_rows()
@@ -101,10 +110,11 @@ class WandbTracking(Callback):
         views = typical_views(data.samples("val"), self.options.images, card)
         return views, list(scan(partial(run_network, module.network), views, card.framing, card.suppression_iou))
 
-    def _send_rows(self) -> None:
+    def _send_rows(self, until: int | None = None) -> None:
         if not self.session.run:
             return
-        rows, self._rows_sent = self.history.rows[self._rows_sent :], len(self.history.rows)
+        rows = self.history.rows[self._rows_sent : until]
+        self._rows_sent += len(rows)
         for row in rows:
             step, validated = int(row["step"]), any(name.startswith("val_") for name in row)
             if step < self._next_step:
@@ -116,10 +126,11 @@ class WandbTracking(Callback):
             self._next_step = step + validated
 
     def state_dict(self) -> dict[str, Any]:
-        return {"run_id": self._run_id}
+        return {"run_id": self._run_id, "rows_sent": len(self.history.rows) if self.session.run else self._rows_sent}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._run_id = state_dict["run_id"] if self.continues else None
+        if self.continues:
+            self._run_id, self._rows_sent = state_dict["run_id"], state_dict["rows_sent"]
 
 
 def _metric_name(column: str) -> str:

@@ -45,7 +45,7 @@ class Session:
         arguments: dict[str, Any] = {"dir": self.folder, "job_type": job, "config": config, "reinit": "create_new"}
         arguments |= {"name": options.name, "group": options.group, "tags": options.tags}
         # The progress bar would fill the uploaded log.
-        arguments |= {"settings": {"console": "off", "quiet": True}}
+        arguments |= {"settings": {"console": "off", "quiet": True}, "resume": "allow"}
         if not under_agent():
             arguments |= {"project": options.project, "entity": options.entity, "id": run_id}
             arguments["name"] = options.name or os.environ.get("WANDB_NAME") or self.folder.resolve().name
@@ -62,7 +62,7 @@ class Session:
         wandb.setup().settings.mode = "online"  # `login` does nothing under WANDB_MODE=offline, which the flag beats.
         try:
             if has_login():
-                return wandb.init(mode="online", resume="allow", **arguments)
+                return wandb.init(mode="online", **arguments)
             log.warning("warning: There is no W&B login, so this run is kept offline. `wandb login` makes one.")
         except Exception as error:
             log.warning("warning: W&B cannot be reached, so this run is kept offline. %s", error)
@@ -83,10 +83,11 @@ class Session:
         if run is None:
             return
         with self.guarded():
-            files, offline = Path(run.dir).parent, run.offline
+            offline, run_id = run.offline, run.id
             run.finish(exit_code)
             if offline:
-                log.info("To upload to W&B: %s", shlex.join(["wandb", "sync", str(files)]))
+                parts = sorted(map(str, self.folder.glob(f"wandb/offline-run-*-{run_id}*")))
+                log.info("To upload to W&B: %s", shlex.join(["wandb", "sync", *parts]))
         if self._warned:  # Its service may be dead, and would then raise again as Python exits.
             with suppress(Exception, SystemExit):
                 import_wandb().teardown(exit_code)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -116,14 +117,17 @@ def test_without_a_login_a_whole_run_is_kept_offline(fit, scenes, server, tmp_pa
     assert [(entry.path, entry.digest) for entry in model.manifest.contents] == [("best.ckpt", digest)]
 
 
-def test_an_offline_run_that_is_resumed_has_its_whole_history_under_one_id(cli, unet, login, server, tmp_path):
-    assert unet(*PROJECT, *NO_UPLOADS, "--wandb.mode", "offline", "--trainer.max_epochs", 1)[0] == 0
-    assert cli("crater", "fit", "--ckpt_path", "a/last.ckpt", "--trainer.max_epochs", 2)[0] == 0
+def test_an_offline_run_that_dies_and_is_resumed_syncs_to_one_history(cli, unet, login, server, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        during_step(patch, 3, sys.exit)  # after a row that no checkpoint holds
+        assert unet(*PROJECT, *NO_UPLOADS, "--wandb.mode", "offline", "--trainer.max_epochs", 2)[0] != 0
+    status, printed = cli("crater", "fit", "--ckpt_path", "a/last.ckpt")
+    assert status == 0
     first, second = logged_in(tmp_path / "a")
     assert first.run.run_id == second.run.run_id and not server.paths
-    assert_history_is_the_table(second.history)
+    assert_history_is_the_table(first.history + second.history)
     assert not list(tmp_path.glob("a/wandb/**/*.png"))
-    CliRunner().invoke(sync, [str(part.files.parent) for part in (first, second)])
+    CliRunner().invoke(sync, printed.rpartition("wandb sync ")[2].splitlines()[0].split())
     assert_history_is_the_table([json.loads(line) for line in server.lines])
 
 
