@@ -33,21 +33,22 @@ def fit_shapes(annotation: Annotation, image: str, survey: Survey, findings: Fin
         raise LabelError(annotation.error)
     shapes, (width, height) = annotation.shapes, survey.size
     if annotation.relative:
-        shapes = [shape.scaled(width, height) for shape in shapes]
+        for shape in shapes:
+            shape.scale(width, height)
     elif shapes and (orientation := turn_needed(annotation.size, image, survey)) != 1:
         findings.count("Labels made before their photo's EXIF turn, turned with it", annotation.source)
         shapes = [turn_shape(shape, orientation, survey.size) for shape in shapes]
     if not annotation.relative and shapes and all(0 < max(shape.box) <= 1 < min(width, height) for shape in shapes):
         raise LabelError(f"all coordinates for {image} are within 0 and 1. This format takes pixels, not fractions")
     findings.count("Points and lines, skipped", annotation.source, annotation.skipped)
-    kept = []
+    kept, widest = [], _WIDEST_CRATER_IN_IMAGES * max(width, height)
     for shape in shapes:
         x0, y0, x1, y1 = shape.box
         if x1 <= x0 or y1 <= y0:
             fault = "has no area"
         elif x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
             fault = "lies outside the image"
-        elif max(x1 - x0, y1 - y0) > _WIDEST_CRATER_IN_IMAGES * max(width, height):
+        elif x1 - x0 > widest or y1 - y0 > widest:
             fault = "is many times larger than the image"
         else:
             kept.append(shape)

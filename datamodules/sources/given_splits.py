@@ -69,6 +69,8 @@ def _named_in(
         for side in SPLITS:
             value = document.get(side, [])
             for written in value if isinstance(value, list) else [value]:
+                if not isinstance(written, str):  # As text, lists of aliases could fill all memory.
+                    continue
                 path = f"{split_name(name)[0]}/{written}".replace("\\", "/")
                 if path.lower().endswith(".txt"):
                     lists = {file: side for file in files if path.endswith(f"/{file}")} | lists

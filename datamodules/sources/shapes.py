@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 Box = tuple[float, float, float, float]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Shape:
     """An object's upright box and, where the label has one, its exact outline."""
 
@@ -25,11 +25,12 @@ class Shape:
     identity: int | None = None
     """What the views of one object on several rasters share."""
 
-    def scaled(self, width: int, height: int) -> "Shape":
-        """From fractions of an image to its pixels."""
+    def scale(self, width: int, height: int) -> None:
+        """From fractions of an image to its pixels. In place, since a file may hold a million."""
         x0, y0, x1, y1 = self.box
-        polygons = tuple(polygon * (width, height) for polygon in self.polygons)
-        return replace(self, box=(x0 * width, y0 * height, x1 * width, y1 * height), polygons=polygons)
+        self.box = x0 * width, y0 * height, x1 * width, y1 * height
+        if self.polygons:
+            self.polygons = tuple(polygon * (width, height) for polygon in self.polygons)
 
 
 def box_around(points: Sequence[Sequence[float]] | np.ndarray) -> Box:
@@ -48,7 +49,8 @@ def box_around_turned(box: Box, radians: float) -> Box:
 
 
 def centred_box(x: float, y: float, width: float, height: float) -> Box:
-    return box_around([(x - width / 2, y - height / 2), (x + width / 2, y + height / 2)])
+    across, down = abs(width) / 2, abs(height) / 2
+    return x - across, y - down, x + across, y + down
 
 
 def outlined(label: str, points: Sequence[Sequence[float]]) -> Shape:

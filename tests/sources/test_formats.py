@@ -181,3 +181,11 @@ def test_labels_cover_their_object_on_a_turned_photo(tmp_path, orientation, on_s
     bright = Image.fromarray(read_record(record, found.pixels).pixels[..., 0] > 128)
     assert (record.width, record.height) == bright.size == shown.size
     assert tuple(record.boxes[0]) == bright.getbbox() == shown.getbbox()
+
+
+def test_files_that_would_fill_the_memory_are_passed_over_or_refused(root):
+    lists = "".join(f"a{depth}: &a{depth} [{', '.join([f'*a{depth - 1}'] * 9)}]\n" for depth in range(1, 12))
+    put(root / "data.yaml", f"a0: &a0 [x]\n{lists}names: [nest]\ntrain: *a11\n")
+    put(root / "a.txt", sets.yolo())
+    put(root / "survey.xml", f"<points>{'<p/>' * 100_001}</points>")
+    assert "100,000 elements in a row" in problems(root)["survey.xml"]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,12 +53,19 @@ def number(value: Any, what: str) -> float:
     return result
 
 
+def numbers(values: Sequence[Any], what: str) -> list[float]:
+    with suppress(TypeError, ValueError, OverflowError):
+        if sum(map(abs, results := list(map(float, values)))) < _FARTHEST:
+            return results
+    return [number(value, f"a coordinate of {what}") for value in values]
+
+
 def point_list(values: Sequence[Any], what: str) -> list[tuple[float, float]]:
     """x, y, x, y, ... as points."""
     if not values or len(values) % 2:
         raise LabelError(f"{what} has {len(values)} coordinates, which is not a list of x, y pairs")
-    numbers = [number(value, f"a coordinate of {what}") for value in values]
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+    results = numbers(values, what)
+    return list(zip(results[::2], results[1::2], strict=True))
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:

@@ -20,35 +20,43 @@ from datamodules.sources.formats.annotation import (
 from datamodules.sources.formats.run_lengths import with_runs
 from datamodules.sources.shapes import Box, Shape, box_around, box_around_turned, centred_box, outlined
 
+_MOST_UNUSED_ELEMENTS = 100_000
+Children = dict[str, Element]
+
 
 def parse_xml(content: bytes, outlines: bool) -> list[Annotation]:
     """The file's annotations; none if it is XML of another kind. With `outlines`, CVAT's masks are drawn."""
     if not content.strip():
         return [Annotation("voc")]
-    images, shapes = [], []
+    images, shapes, unused = [], [], 0
     # Each object is read and let go at once: as a tree, a file takes fifteen times its size.
     ends = etree.iterparse(io.BytesIO(content), resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
         for _, element in ends:
             if (tag := element.tag) != (plain := _plain(tag)):
                 element.tag = plain
+            if (unused := unused + 1) > _MOST_UNUSED_ELEMENTS:
+                raise LabelError(f"the XML has over {_MOST_UNUSED_ELEMENTS:,} elements in a row that are not objects")
             if plain == "object" and _path_above(element) in ([], ["objects"]):
                 shapes.append(_object(_without_entities(element), f"the object on line {element.sourceline}"))
                 element.clear()
+                unused = 0
             elif plain == "image" and element.get("name") is not None and _path_above(element) == []:
                 images.append(_cvat_image(_without_entities(element), outlines))
                 element.clear()
+                unused = 0
     except etree.XMLSyntaxError as error:
         raise LabelError(f"the XML is malformed: {error.msg}") from error
     root = _without_entities(ends.root)
     if images or (root.tag != "annotation" and not shapes):
         return images
+    parts = _children(root)
     return [
         Annotation(
-            "voc" if _child(root, "objects") is None else "gaofen",
+            "gaofen" if "objects" in parts else "voc",
             shapes,
-            stated_size(_text(root, "size/width"), _text(root, "size/height")),
-            image=_text(root, "filename") or _text(root, "source/filename") or "",
+            stated_size(_text(parts, "size/width"), _text(parts, "size/height")),
+            image=_text(parts, "filename") or _text(parts, "source/filename") or "",
         )
     ]
 
@@ -70,36 +78,38 @@ def _without_entities(element: Element) -> Element:
     return element
 
 
-def _child(element: Element, tag: str) -> Element | None:
-    """As `find`, in a fifth of the time."""
-    return next(element.iterchildren(tag), None)
+def _children(element: Element) -> Children:
+    """The first of each tag. Several times faster than a `find` for each."""
+    return {child.tag: child for child in reversed(element)}
 
 
-def _text(element: Element, path: str) -> str | None:
+def _text(children: Children, path: str) -> str | None:
     tag, _, below = path.partition("/")
-    if (child := _child(element, tag)) is None:
+    if (child := children.get(tag)) is None:
         return None
-    return _text(child, below) if below else (child.text or "").strip() or None
+    return _text(_children(child), below) if below else (child.text or "").strip() or None
 
 
 def _numbers(element: Element, tags: str, what: str) -> list[float]:
-    return [number(_text(element, tag), f"<{tag}> of {what}") for tag in tags.split()]
+    children = _children(element)
+    return [number(_text(children, tag), f"<{tag}> of {what}") for tag in tags.split()]
 
 
-def _object(item: Element, what: str) -> Shape:
+def _object(element: Element, what: str) -> Shape:
+    item = _children(element)
     name = class_name(_text(item, "name") or _text(item, "possibleresult/name"), what)
     return Shape(name, _object_box(item, what), is_set(_text(item, "difficult")))
 
 
-def _object_box(item: Element, what: str) -> Box:
-    if (turned := _child(item, "robndbox")) is not None:
-        x, y, width, height, angle = _numbers(turned, "cx cy w h angle", what)
+def _object_box(item: Children, what: str) -> Box:
+    if "robndbox" in item:
+        x, y, width, height, angle = _numbers(item["robndbox"], "cx cy w h angle", what)
         return box_around_turned(centred_box(x, y, width, height), angle)
-    if (upright := _child(item, "bndbox")) is not None:
-        x0, y0, x1, y1 = _numbers(upright, "xmin ymin xmax ymax", what)
-        attributes = {_text(entry, "name"): _text(entry, "value") for entry in item.iter("attribute")}
+    if "bndbox" in item:
+        x0, y0, x1, y1 = _numbers(item["bndbox"], "xmin ymin xmax ymax", what)
+        attributes = {_text(each, "name"): _text(each, "value") for each in map(_children, item.get("attributes", ()))}
         return _turned(box_around([(x0, y0), (x1, y1)]), attributes.get("rotation"), what)
-    if points := item.findall("points/point"):
+    if points := [point for point in item.get("points", ()) if point.tag == "point"]:
         if _text(item, "coordinate") not in (None, "pixel"):
             raise LabelError(f"{what} is in {_text(item, 'coordinate')!r} coordinates, not pixels")
         return box_around([xy for point in points for xy in point_list((point.text or "").split(","), what)])
@@ -107,7 +117,7 @@ def _object_box(item: Element, what: str) -> Box:
 
 
 def _turned(box: Box, degrees: str | None, what: str) -> Box:
-    return box_around_turned(box, math.radians(number(degrees or 0, f"the rotation of {what}")))
+    return box_around_turned(box, math.radians(number(degrees, f"the rotation of {what}"))) if degrees else box
 
 
 def _cvat_image(image: Element, outlines: bool) -> Annotation:

@@ -1,8 +1,17 @@
 """Text labels, one object a line: YOLO (boxes, turned boxes, polygons) and DOTA."""
 
+import io
 import re
 
-from datamodules.sources.formats.annotation import Annotation, LabelError, class_name, is_set, number, point_list
+from datamodules.sources.formats.annotation import (
+    Annotation,
+    LabelError,
+    class_name,
+    is_set,
+    number,
+    numbers,
+    point_list,
+)
 from datamodules.sources.shapes import Shape, box_around, centred_box, outlined
 
 _DOTA_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
@@ -12,7 +21,7 @@ _LARGEST_FRACTION = 2.0
 
 def parse_text(text: str, names: dict[int, str] | None) -> Annotation:
     """`names` gives YOLO's class numbers their names; without it the numbers are the names."""
-    lines = ((row, line) for row, line in enumerate(map(str.strip, text.splitlines()), 1) if line)
+    lines = ((row, line) for row, line in enumerate(map(str.strip, io.StringIO(text, None)), 1) if line)
     is_dota, shapes = False, list[Shape]()
     for position, (row, line) in enumerate(lines):
         if _DOTA_HEADER.match(line):
@@ -53,10 +62,10 @@ def _yolo_shape(words: list[str], what: str, names: dict[int, str] | None) -> Sh
             "Add the name to data.yaml or classes.txt"
         )
     name = f"{index:.0f}" if names is None else names[int(index)]
-    points = point_list(words[1:], what)
-    if (largest := max(abs(value) for point in points for value in point)) > _LARGEST_FRACTION:
+    values = numbers(words[1:], what)
+    if (largest := max(map(abs, values))) > _LARGEST_FRACTION:
         raise LabelError(
             f"{what} has the value {largest:g}, which looks like pixels. "
             "YOLO values are fractions: divide them by the image's width and height"
         )
-    return Shape(name, centred_box(*points[0], *points[1])) if len(points) == 2 else outlined(name, points)
+    return Shape(name, centred_box(*values)) if len(values) == 4 else outlined(name, point_list(values, what))

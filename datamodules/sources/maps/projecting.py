@@ -45,7 +45,7 @@ def project(
         centres, km = to_pixels(labels.points[part]), labels.diameters[part]
         axes = _ellipses(place, centres, km)
         reach = np.linalg.norm(axes, axis=2)
-        boxes = np.hstack([centres - reach, centres + reach])
+        boxes = np.hstack([centres - reach, centres + reach]).round(3)
         shown, of_size = _shown(boxes, place), wanted(km, 2 * np.sqrt(reach.prod(1)))
         left_out += int((shown & ~of_size).sum())
         # An upright ellipse is the one inscribed in its box. Only a slanted one needs its rim.
