@@ -14,6 +14,7 @@ def write_agent_file(path: Path, plan: Plan, trials: int | None) -> None:
     if path.exists():
         raise InputError(f"{path} exists already. Give --for_wandb a new name.")
     document = plan.space.document | agent_command(plan.task, plan.options)
+    document["method"] = plan.space.method
     document["metric"] = {"name": f"val/{plan.score}", "goal": "maximize"}
     document["parameters"] = {
         name: {"values": [_for_agent(value) for value in each.values]}

@@ -5,6 +5,7 @@ import logging
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 from experiments.search.fit_process import resume_or_clear, start_fit
 from experiments.search.plan import Plan, dotted, flags
@@ -36,6 +37,8 @@ class Attempt:
             if not (self.folder / "summary.json").exists():
                 swept = [] if trial.is_defaults else flags(trial.values)
                 own = [f"--run_dir={self.folder}", *resume_or_clear(self.folder)]
+                if plan.settings["wandb.project"] and not plan.settings["wandb.group"]:
+                    own.append(f"--wandb.group={parent.resolve().name}")  # Every sweep has a trial-000.
                 words = [*plan.options, *options, *swept, *own]
                 self._process = start_fit(plan.task, words, variables | {"PYTHONUNBUFFERED": "1"}, output)
 
@@ -59,8 +62,8 @@ class Attempt:
             figures = json.loads(summary.read_bytes())
             trial.summary = {"score": figures["score"]} | figures["val"] | {name: figures[name] for name in COSTS}
             trial.state = "finished"
-            if trial.is_defaults:  # Some, such as backbone_lr, are left open until the network is built.
-                settled = dotted(checkpoint_layer(read_checkpoint(self.folder / "best.ckpt"), None, tuning=False))
+            if trial.is_defaults:
+                settled = _settled(self.folder / "best.ckpt")
                 trial.values |= {name: settled.get(name) for name, value in trial.values.items() if value is None}
         elif self._deadline is None:
             trial.state, trial.reason = "failed", self._last_words()
@@ -74,3 +77,8 @@ class Attempt:
         lines = self.log_path.read_bytes()[self._log_start :].decode(errors="replace").strip().splitlines()
         refusals = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
         return (refusals or lines or [f"fit ended with status {self.trial.status}."])[-1]
+
+
+def _settled(checkpoint: Path) -> dict[str, Any]:
+    """The options as a run used them. Some, such as backbone_lr, are left open until the network is built."""
+    return dotted(checkpoint_layer(read_checkpoint(checkpoint), None, tuning=False))

@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Any
 
 KEYS = {"value", "values", "distribution", "min", "max", "q", "mu", "sigma"}
+LARGEST_GRID = 5000
 SIGMAS = 4
 """A normal distribution is cut this far from its mean."""
 
@@ -53,6 +54,8 @@ class Numbers:
         if self.step is None or self.log or self.bell:
             raise ValueError("a grid needs `values`, or a uniform range of whole numbers or with a step `q`")
         steps = range(round(self.low / self.step), round(self.high / self.step) + 1)
+        if len(steps) > LARGEST_GRID:
+            raise ValueError(f"{len(steps):,} values are too many for a grid; choose `method: bayes`")
         return Choices([self.value_at((step * self.step - self.low) / (self.high - self.low)) for step in steps])
 
 
@@ -107,7 +110,7 @@ def _numbers(entry: dict[str, Any], distribution: str) -> Numbers:
     return Numbers(low, high, log, step)
 
 
-def _number(entry: dict[str, Any], key: str, default: float | None = None) -> float:
+def _number(entry: dict[str, Any], key: str, default: float = math.nan) -> float:
     try:
         number = float(entry.get(key, default))  # YAML reads 1e-4 as text.
     except (TypeError, ValueError):

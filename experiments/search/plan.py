@@ -44,15 +44,18 @@ def make_plan(task: str, space: Space, given: list[str], seeds: list[int] | None
             raise InputError(f"sweep sets --{name} for each trial. To continue a sweep, give its folder as --run_dir.")
     if seeds and (space.method != "grid" or SEED in flagged):
         raise InputError(f"--seeds repeats the rows of a grid. For a search, or for one seed, give only --{SEED}.")
-    dimensions = space.dimensions | ({SEED: Choices(seeds)} if seeds else {})
     constants = {
-        name: each.values[0] for name, each in dimensions.items() if isinstance(each, Choices) and not each.values[1:]
+        name: each.values[0]
+        for name, each in space.dimensions.items()
+        if isinstance(each, Choices) and not each.values[1:]
     }
     monitor = flags({"model.monitor": space.score}) if space.score else []
+    monitor = [word for word in monitor if word not in space.options]
     options = [*space.options, *monitor, *flags(constants), *given]
     cli = FitCLI(task, "fit", options)
     settings = dotted(yaml.safe_load(cli.parser.dump(cli.config, skip_unset=False)))
 
+    dimensions = space.dimensions | ({SEED: Choices(seeds)} if seeds else {})
     pinned = {name: settings.get(name) for name in dimensions if name in flagged and name != "config"}
     for name, value in pinned.items():
         log.info("--%s is given, so it stays %s in every trial.", name, as_text(value))
@@ -63,7 +66,7 @@ def make_plan(task: str, space: Space, given: list[str], seeds: list[int] | None
     if not dimensions:
         raise InputError("Every parameter of the space has one value, so there is nothing to search. Run `fit`.")
     plan = Plan(task, space, dimensions, options, settings, settings["model.monitor"])
-    _check(plan)
+    _check(plan, cli)
     reading = {f"data.{field.name}" for field in fields(SourceOptions)}
     if settings["data.root"] is not None and reading.isdisjoint(dimensions):
         cli.build_data().labelled  # noqa: B018  (a wrong set is refused once, not by every trial)
@@ -90,7 +93,7 @@ def dotted(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _check(plan: Plan) -> None:
+def _check(plan: Plan, cli: FitCLI) -> None:
     scores = getattr(lightning_modules, f"{plan.task.title()}Module").score_names
     if plan.score not in scores:
         raise InputError(f"The metric is {plan.score!r}; choose from {', '.join(f'val/{name}' for name in scores)}.")
@@ -100,14 +103,9 @@ def _check(plan: Plan) -> None:
         raise InputError("A sweep runs on one machine. Leave out --trainer.num_nodes, or run `wandb agent` on each.")
     if plan.settings["ckpt_path"]:
         raise InputError("The config has a ckpt_path, so every trial would continue one run. Use init_from.")
-    # The parser checks the type of each flag, also of one that a later flag overrides.
-    every = [
-        flag
-        for name, each in plan.dimensions.items()
-        for value in (each.values if isinstance(each, Choices) else (each.value_at(0), each.value_at(1)))
-        for flag in flags({name: value})
-    ]
-    try:
-        FitCLI(plan.task, "fit", [*plan.options, *every])
-    except InputError as error:
-        raise InputError(f"fit does not take the space's parameters. {error}") from error
+    for name, each in plan.dimensions.items():
+        for value in each.values if isinstance(each, Choices) else (each.value_at(0), each.value_at(1)):
+            try:
+                cli.parser.parse_args(flags({name: value}), namespace=cli.config.clone())
+            except InputError as error:
+                raise InputError(f"fit does not take the space's {name} of {as_text(value)}: {error}") from error

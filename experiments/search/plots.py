@@ -3,6 +3,7 @@
 import math
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#999999"
 KINDS = {"stopped early": (GREY, "x"), "finished": (BLUE, "o"), "defaults": (GREEN, "s"), "best": (ORANGE, "D")}
 """Colour and marker, in the order of drawing."""
 PANELS_ACROSS = 4
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "grid.alpha": 0.25,
     "axes.spines.top": False,
@@ -86,7 +87,7 @@ def _against(panel: Axes, name: str, dimension: Dimension, kinds: dict[str, list
         labels = list(dict.fromkeys(brief(value) for value in (*dimension.values, *seen)))
         for kind, trials in kinds.items():
             _dots(panel, kind, [labels.index(brief(trial.values[name])) for trial in trials], trials)
-        slant = {"rotation": 20, "ha": "right"} if len("".join(labels)) > 24 else {}
+        slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if len("".join(labels)) > 24 else {}
         panel.set_xticks(range(len(labels)), labels, **slant)
         panel.set_xlim(-0.5, len(labels) - 0.5)
         return

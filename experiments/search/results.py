@@ -8,10 +8,9 @@ from typing import Any
 
 import yaml
 
-from callbacks.files import replacing
-from datamodules.errors import InputError
+from callbacks.files import WriteError, replacing
 from datamodules.sources.tables import open_table, text_cell
-from experiments.search.plan import SEED, Plan, as_text
+from experiments.search.plan import SEED, Plan, as_text, flags
 from experiments.search.space import agent_command
 from experiments.search.trials import Ledger, Trial
 
@@ -37,7 +36,7 @@ def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
             table = csv.DictWriter(file, list({name: None for row in rows for name in row}))
             table.writeheader()
             table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    except InputError as error:  # Open in Excel, perhaps.
+    except WriteError as error:  # Open in Excel, perhaps.
         log.warning("%s\nNo result is lost: the sweep writes it again whenever it goes on.", error)
 
 
@@ -53,7 +52,9 @@ def write_confirmation(plan: Plan, folder: Path, defaults: Trial, best: Trial) -
     first = int(plan.settings[SEED] or 0) + 1
     parameters = {"config": {"values": configs}, SEED: {"values": list(range(first, first + FRESH_SEEDS))}}
     grid = {"method": "grid", "metric": {"name": f"val/{plan.score}", "goal": "maximize"}, "parameters": parameters}
-    return write_yaml(folder / "confirm.yaml", agent_command(plan.task, []) | grid)
+    # The configs have these too, but the GPUs are shared out before any of them is read.
+    devices = flags({name: plan.settings[name] for name in ("trainer.accelerator", "trainer.devices")})
+    return write_yaml(folder / "confirm.yaml", agent_command(plan.task, devices) | grid)
 
 
 def write_yaml(path: Path, document: dict[str, Any]) -> Path:

@@ -1,5 +1,6 @@
 """A search-space file in W&B's format."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import yaml
 
 from datamodules.errors import InputError
-from experiments.search.dimensions import Dimension, Numbers, read_dimension
+from experiments.search.dimensions import LARGEST_GRID, Choices, Dimension, Numbers, read_dimension
 
 SHIPPED = Path(__file__).parents[1] / "sweeps"
 METHODS = "bayes", "random", "grid"
@@ -73,6 +74,9 @@ def _space(task: str, document: Any, stem: str) -> Space:
     if run_cap is not None and not (isinstance(run_cap, int) and run_cap > 0):
         raise ValueError("`run_cap` must be a whole number above 0")
     dimensions = dict(_dimensions(document["parameters"], "", method == "grid"))
+    size = math.prod(len(each.values) for each in dimensions.values() if isinstance(each, Choices))
+    if method == "grid" and size > LARGEST_GRID:
+        raise ValueError(f"a grid of {size:,} trials is over the limit of {LARGEST_GRID:,}; choose `method: bayes`")
     score, halving = _score(document.get("metric")), _halving(document.get("early_terminate"))
     name = str(document.get("name", stem))
     return Space(name, method, dimensions, _options(task, document), score, halving, run_cap, document)

@@ -1,5 +1,6 @@
 """A grid's trials as rows, each over its seeds, beside what a paper published."""
 
+import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -62,7 +63,7 @@ class Table:
 def make_table(plan: Plan, ledger: Ledger) -> Table:
     paper = yaml.safe_load(PUBLISHED.read_bytes())[plan.task].get(plan.space.name, {})
     every = [_without_seed(values) for values in (*grid_values(plan), *(trial.values for trial in ledger.trials))]
-    settings = [values for place, values in enumerate(every) if values not in every[:place]]
+    settings = [values for place, values in enumerate(every) if every.index(values) == place]
     varying = [name for name in settings[0] if any(values[name] != settings[0][name] for values in settings)]
     rows, known = [], paper.get("rows", [])
     for values in settings:
@@ -89,7 +90,8 @@ def make_table(plan: Plan, ledger: Ledger) -> Table:
         if entry["from"] in named and entry["to"] in named
         for measure, text in entry["paper"].items()
     ]
-    return Table(paper.get("title", plan.space.name), measures, rows, changes, paper.get("notes", []))
+    notes = [f"Every trial had {shlex.join(plan.options)}"] * bool(plan.options) + paper.get("notes", [])
+    return Table(paper.get("title", plan.space.name), measures, rows, changes, notes)
 
 
 def _without_seed(values: dict[str, Any]) -> dict[str, Any]:

@@ -94,7 +94,8 @@ def take_lock(file: IO[bytes]) -> bool:
 
 
 def open_ledger(folder: Path, plan: Plan) -> Ledger:
-    identity = {"task": plan.task, "method": plan.space.method, "parameters": sorted(plan.dimensions)} | {
+    identity: dict[str, Any] = {"task": plan.task, "method": plan.space.method, "parameters": sorted(plan.dimensions)}
+    identity |= {
         name: value
         for name, value in plan.settings.items()
         if name not in plan.dimensions and not name.startswith(MAY_CHANGE)
