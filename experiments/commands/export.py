@@ -40,8 +40,8 @@ def _export(
 ) -> None:
     """In int8 if `most_drift` is given."""
     # Imported late, so that --help and a mistyped option need no torch.
-    from experiments.commands.export_data import LabelledImages, unlabelled_pictures
     from experiments.commands.export_report import print_comparison
+    from experiments.commands.export_tiles import unlabelled_pictures
     from experiments.commands.export_versions import Exporter
     from lightning_modules.checkpoint import load_network, memory_of, read_checkpoint
 
@@ -49,6 +49,8 @@ def _export(
     pictures = unlabelled_pictures(source, card) if source else None
     labelled = None
     if data or (most_drift and not source):
+        from experiments.commands.export_scoring import LabelledImages  # and with it, Lightning
+
         try:
             labelled = LabelledImages(card, memory_of(read_checkpoint(weights)), data)
         except InputError as error:

@@ -1,17 +1,21 @@
 """Score, size and speed, before and after."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from datamodules.geometry.framing import FILL
-from experiments.commands.export_data import LabelledImages
 from experiments.commands.export_int8 import milliseconds
 from experiments.commands.export_versions import Exporter, Version
+
+if TYPE_CHECKING:
+    from experiments.commands.export_scoring import LabelledImages
 
 SHOWN = "ap50", "ap", "f1", "pixel_f1", "crater_f1"
 MOST_LOSS = 0.02
 
 
-def print_comparison(exporter: Exporter, versions: list[Version], labelled: LabelledImages | None) -> None:
+def print_comparison(exporter: Exporter, versions: list[Version], labelled: "LabelledImages | None") -> None:
     """`versions` are the checkpoint, float32 and perhaps int8."""
     runs, side = [version.run for version in versions], exporter.card.framing.image_size
     scores = labelled.scores(runs, exporter.network.finds_objects) if labelled else [{}] * len(runs)

@@ -15,8 +15,8 @@ from datamodules.card import Card
 from datamodules.geometry.scanning import Scannable
 from datamodules.geometry.search import Run
 from experiments.commands.export_check import check_agreement
-from experiments.commands.export_data import calibration_tiles
 from experiments.commands.export_int8 import to_int8
+from experiments.commands.export_tiles import calibration_tiles
 from experiments.inference.runtimes.onnx_file import INPUT, metadata_for
 from experiments.inference.runtimes.onnxruntime_runtime import load_onnxruntime
 
