@@ -1,5 +1,6 @@
 """Everything but the network that is needed to use a model."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -19,6 +20,11 @@ class Card:
     threshold: float = 0.5
     """The least score of an object that is reported."""
     mask_threshold: float = 0.5
+
+    @property
+    def mask_level(self) -> int:
+        """The mask's threshold, in the 256ths in which probabilities are kept."""
+        return math.ceil(self.mask_threshold * 256)
 
     def as_plain(self) -> dict[str, Any]:
         return asdict(self)

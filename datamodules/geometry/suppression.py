@@ -1,12 +1,14 @@
 """Many overlapping candidates to one box an object."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from datamodules.geometry.boxes import iou
 
 VOTE_IOU = 0.6
+VOTE_SHARE = 0.2
+"""Of a box's score, what a candidate needs to have a say in it."""
 USUAL_IOU, HIGHEST_IOU = 0.55, 0.85
 
 
@@ -29,6 +31,15 @@ def neighbours(boxes: np.ndarray, labels: np.ndarray, reach: float = 1.0) -> tup
     return np.minimum(first, second), np.maximum(first, second)
 
 
+def neighbours_by_band(boxes: np.ndarray, labels: np.ndarray, height: float) -> Iterator[np.ndarray]:
+    """The same pairs, (2, N) at a time. One sweep over a scene would pair each box with all those above and below."""
+    first_bands, last_bands = (boxes[:, 1::2] // height).T.copy()
+    for band in np.unique(first_bands):
+        inside = np.flatnonzero((first_bands <= band) & (band <= last_bands))
+        pairs = inside[np.array(neighbours(boxes[inside], labels[inside]))]
+        yield pairs[:, (first_bands[pairs] == band).any(0)]
+
+
 def survivors(count: int, winners: np.ndarray, losers: np.ndarray) -> np.ndarray:
     """Greedy suppression, as a mask: a box stays unless one that stays beats it. No cycle may join the pairs."""
     kept = np.ones(count, bool)
@@ -49,7 +60,7 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, limit: f
     better, worse = neighbours(boxes, labels, 1 - min(limit, VOTE_IOU))
     overlap = iou(boxes[better], boxes[worse])
     kept = np.flatnonzero(survivors(len(boxes), better[overlap > limit], worse[overlap > limit]))
-    agrees = overlap > max(limit, VOTE_IOU)
+    agrees = (overlap > max(limit, VOTE_IOU)) & (scores[worse] >= VOTE_SHARE * scores[better])
     weights = scores.astype(np.float64) ** 2
     ballots = np.column_stack([boxes * weights[:, None], weights])
     totals = ballots.copy()

@@ -1,17 +1,29 @@
 """Cutting an image into overlapping tiles, and joining what was found on them."""
 
 import math
-from itertools import pairwise, product
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from datamodules.geometry.boxes import areas, clipped, iou, shared_areas
-from datamodules.geometry.found import Found
-from datamodules.geometry.suppression import neighbours, survivors
+from datamodules.geometry.found import Found, together
+from datamodules.geometry.suppression import neighbours_by_band, survivors
 
 OVERLAP = 0.25
+MENDING_SHARE = 0.5
+"""Of a box's score, what another view needs to redraw it. A faint guess must not redraw a confident box."""
 Region = tuple[int, int, int, int]
+
+
+class Span(NamedTuple):
+    """A tile along one axis."""
+
+    start: int
+    stop: int
+    core_start: int
+    core_stop: int
 
 
 class Tile(NamedTuple):
@@ -20,22 +32,34 @@ class Tile(NamedTuple):
     """The part nearer to this tile's middle than to any other's. The cores cover the image once."""
 
 
-def tiles_of(width: int, height: int, size: int) -> list[Tile]:
+def tiles_of(row: Span, columns: list[Span]) -> list[Tile]:
     return [
-        Tile((left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
-        for (top, bottom, core_top, core_bottom), (left, right, core_left, core_right) in product(
-            _spans(height, size), _spans(width, size)
-        )
+        Tile((x.start, row.start, x.stop, row.stop), (x.core_start, row.core_start, x.core_stop, row.core_stop))
+        for x in columns
     ]
 
 
-def _spans(length: int, size: int) -> list[Region]:
+def spans_of(length: int, size: int) -> list[Span]:
     if length <= size:
-        return [(0, length, 0, length)]
+        return [Span(0, length, 0, length)]
     count = math.ceil((length - size) / (size * (1 - OVERLAP))) + 1
     starts = [round(index * (length - size) / (count - 1)) for index in range(count)]
     seams = [0, *((first + size + second) // 2 for first, second in pairwise(starts)), length]
-    return [(start, start + size, *core) for start, core in zip(starts, pairwise(seams), strict=True)]
+    return [Span(start, start + size, *core) for start, core in zip(starts, pairwise(seams), strict=True)]
+
+
+def blended(masks: Iterable[np.ndarray], spans: list[Span]) -> Iterator[np.ndarray]:
+    """The tiles' masks along their first axis, as consecutive pieces in which each tile fades into the next."""
+    reach, tail = spans[0].stop // 16, None
+    ramp = ((np.arange(2 * reach, dtype=np.float32) + 0.5) / max(2 * reach, 1))[:, None]
+    for mask, span in zip(masks, spans, strict=True):
+        first = max(span.core_start - reach, 0) - span.start
+        last = span.core_stop - reach * (span is not spans[-1]) - span.start
+        piece = np.array(mask[first:last])
+        if tail is not None:
+            piece[: 2 * reach] = tail * (1 - ramp) + piece[: 2 * reach] * ramp + 0.5
+        tail = mask[last : last + 2 * reach]
+        yield piece
 
 
 def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
@@ -46,39 +70,27 @@ def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
     """
     if len(tiles) == 1:
         return parts[0]
-    counts = [len(part.scores) for part in parts]
-    origins = np.repeat(np.arange(len(tiles)), counts)
-    boxes, scores, labels = (
-        np.concatenate([getattr(p, name) for p in parts]) for name in ("boxes", "scores", "labels")
-    )
-    order = np.argsort(-scores, kind="stable")
-    boxes, scores, labels, origins = boxes[order], scores[order], labels[order], origins[order]
+    found, origins = together(parts)
+    boxes, scores = found.boxes, found.scores
     frames = np.array([tile.region for tile in tiles], np.float32)
     regions = frames[origins]
-    inner_edges = (regions > 0) & (regions < np.tile(tiles[-1].region[2:], 2))
-    gaps = np.hstack([(boxes - regions)[:, :2], (regions - boxes)[:, 2:]])
-    cut = np.asarray(((gaps < 2) & inner_edges).any(1))
+    inner_edges = (regions > 0) & (regions < frames[-1, [2, 3, 2, 3]])
+    cut = np.asarray((((boxes - regions) * np.float32([1, 1, -1, -1]) < 2) & inner_edges).any(1))
 
-    # Seam by seam: one sweep over a whole scene would pair each box with all those above and below it.
-    members = np.split(np.argsort(order), np.cumsum(counts)[:-1])
     twins = [np.zeros((2, 0), int)]
-    for first, second in zip(*neighbours(frames, np.zeros(len(frames), int)), strict=True):
-        common = clipped(frames[first], frames[second])
-        near = np.sort(np.concatenate([members[first], members[second]]))
-        near = near[shared_areas(boxes[near], common) > 0]
-        pairs = near[np.array(neighbours(boxes[near], labels[near]))]
+    for pairs in neighbours_by_band(boxes, found.labels, frames[0, 3]):
         better, worse = pairs = pairs[:, origins[pairs[0]] != origins[pairs[1]]]
+        common = clipped(regions[better], regions[worse])
         same = iou(clipped(boxes[better], common), clipped(boxes[worse], common)) > limit
         same |= cut[worse] & (shared_areas(boxes[better], boxes[worse]) > 0.8 * areas(boxes[worse]))
         twins.append(pairs[:, same])
     better, worse = np.hstack(twins)
     kept = survivors(len(boxes), better, worse)
 
-    # A faint guess must not redraw a confident box.
-    mends = kept[better] & cut[better] & (scores[worse] > scores[better] / 2)
+    mends = kept[better] & cut[better] & (scores[worse] > scores[better] * MENDING_SHARE)
     piece, whole = mends & cut[worse], mends & ~cut[worse]
     joined = boxes.copy()
     np.minimum.at(joined[:, :2], better[piece], boxes[worse[piece], :2])
     np.maximum.at(joined[:, 2:], better[piece], boxes[worse[piece], 2:])
     joined[better[whole]] = boxes[worse[whole]]
-    return Found(joined, scores, labels).select(kept)
+    return Found(joined, scores, found.labels).select(kept)

@@ -80,6 +80,10 @@ class Georeference:
         steps = self.jacobian(pixels)
         return np.abs(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0])
 
+    def pixel_sides(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 2): metres of ground across a pixel and down it."""
+        return np.asarray(np.linalg.norm(self.jacobian(pixels), axis=1))
+
     @cached_property
     def metres_per_pixel(self) -> float:
         """The side of a square with a pixel's ground area, at the raster's middle."""
@@ -100,6 +104,11 @@ class Georeference:
         from rasterio.crs import CRS
 
         return CRS.from_epsg(4326) if self.on_earth else CRS.from_dict(_base(self.crs))
+
+    @property
+    def pixels_in_a_turn(self) -> np.ndarray | None:
+        """The step in x and y after which a cylindrical map repeats itself."""
+        return np.array([(~self.transform).a, (~self.transform).d]) * self._turn if self._turn else None
 
     @cached_property
     def _turn(self) -> float | None:

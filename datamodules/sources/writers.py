@@ -4,11 +4,9 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal
-
-from lxml import etree
 
 from datamodules.errors import InputError
 from datamodules.sources.files import fold
@@ -20,18 +18,19 @@ _SUFFIXES = {"voc": ".xml", "yolo": ".txt", "labelme": ".json"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
+def own_stems(names: list[str], taken: Sequence[str] = ()) -> list[str]:
+    """What to call each image's own files. a.jpg and a.png keep their suffixes, so that their files stay apart."""
+    stems = [str(PurePosixPath(name).with_suffix("")) for name in names]
+    uses = Counter(map(fold, [*stems, *names, *taken]))
+    return [stem if uses[fold(stem)] == 1 else name for stem, name in zip(stems, names, strict=True)]
+
+
 def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
     """The files that `write_labels` would write for images of these names. Refuses if any exists."""
     if format == "coco":
         files = ["annotations.json"]
     else:
-        stems = [str(PurePosixPath(name).with_suffix("")) for name in names]
-        uses = Counter(map(fold, [*stems, "classes"] if format == "yolo" else stems))
-        # a.jpg and a.png keep their suffixes, so that neither label replaces the other.
-        files = [
-            (stem if uses[fold(stem)] == 1 else name) + _SUFFIXES[format]
-            for stem, name in zip(stems, names, strict=True)
-        ]
+        files = [stem + _SUFFIXES[format] for stem in own_stems(names, ["classes"] * (format == "yolo"))]
         files += ["classes.txt"] if format == "yolo" else []
     paths = [Path(folder) / file for file in files]
     if existing := [file for file, path in zip(files, paths, strict=True) if path.exists()]:
@@ -69,6 +68,8 @@ def _objects(record: Record) -> Iterator[tuple[list[float], int, bool]]:
 
 
 def _voc(record: Record, classes: list[str]) -> str:
+    from lxml import etree  # A small install, for prediction only, goes without it.
+
     def add(parent: etree._Element, tag: str, **children: object) -> etree._Element:
         element = etree.SubElement(parent, tag)
         for name, value in children.items():

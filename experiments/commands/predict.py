@@ -3,18 +3,22 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import get_args
-
-from rich.progress import track
+from typing import Any, get_args
 
 from callbacks.allocator import keep_freed_memory
 from datamodules.errors import InputError
 from datamodules.sources.images import find_images
 from datamodules.sources.writers import LabelFormat, label_paths, write_labels
 from experiments.cli import COMMANDS
+from experiments.extras import import_extra
+from experiments.inference.journal import stamp_of
+from experiments.inference.opening import Opened
 from experiments.inference.predictor import Predictor
+from experiments.inference.progress import Progress
 from experiments.inference.results import Results, earlier_masks, refuse_foreign_results, results_in
-from experiments.inference.writers import as_record
+from experiments.inference.runtimes import Runtime
+
+PREDICTOR_OPTIONS = "threshold", "mask_threshold", "device", "runtime", "batch_size", "bands", "tile", "scale"
 
 
 def main(task: str, argv: list[str]) -> int:
@@ -24,21 +28,24 @@ def main(task: str, argv: list[str]) -> int:
     refuse_foreign_results(given.out)
     if given.labels:
         label_paths(list(images.values()), given.labels, given.labels_dir)
+    if given.labels == "voc":
+        import_extra("lxml", "lxml")
     keep_freed_memory()
-    options = ("threshold", "mask_threshold", "device", "batch_size", "bands")
-    predictor = Predictor(given.weights, task=task, **{name: getattr(given, name) for name in options})
+    predictor = Predictor(given.weights, task=task, **{name: getattr(given, name) for name in PREDICTOR_OPTIONS})
     if given.labels and not predictor.finds_objects:
         raise InputError(f"{given.weights} gives only masks, which are labels as they are. Leave out --labels.")
+    if given.area and not predictor.finds_objects:
+        raise InputError(f"{given.weights} gives only masks, so it counts no craters. Leave out --area.")
     try:
         results = _predict(predictor, images, given)
     except OSError as error:
         raise InputError(
-            f"{error.filename or given.out} cannot be written: {error.strerror}.\n"
-            "Close any program that has it open, or give another --out."
+            f"{error.filename or given.out} cannot be written: {error.strerror or error}.\n"
+            "Make room on the disk, close any program that has the file open, or give another --out."
         ) from error
 
     found = f", {results.objects} found at a score of {predictor.card.threshold:.3f} or more"
-    print(f"{results.images} images{found * predictor.finds_objects}")
+    print(f"{len(results.done)} image{'s' * (len(results.done) != 1)}{found * predictor.finds_objects}")
     print("Written:", *(given.out / name for name in results_in(given.out)), sep="\n  ")
     if given.labels:
         print(f"Model-labelled files to correct: {given.labels_dir}")
@@ -49,22 +56,60 @@ def main(task: str, argv: list[str]) -> int:
 
 
 def _predict(predictor: Predictor, images: dict[Path, str], given: argparse.Namespace) -> Results:
-    card, records = predictor.card, []
-    origin = {"weights": str(given.weights), "source": str(given.source), "threshold": card.threshold}
-    results = Results(given.out, card, images.values(), origin, table=predictor.finds_objects, gallery=given.report)
-    for path, result in track(predictor.stream(images), "Predicting", len(images), transient=True):
-        if isinstance(result, InputError):
-            results.fail(images[path], str(result))
-            continue
-        results.add(images[path], result)
-        if result.picture.note:
-            print(result.picture.note)
-        if given.labels:
-            records.append(as_record(path, images[path], result))
-    results.finish()
+    area = None
+    if given.area:
+        from experiments.inference.counting_area import CountingArea
+
+        area = CountingArea.read(given.area)
+    options = {"objects": predictor.finds_objects, "gallery": given.report, "resume": given.resume}
+    results = Results(given.out, predictor.card, images, _settings(predictor, given), area=area, **options)
+    if results.journal.continues:
+        print(f"Continuing an interrupted run: {len(results.done)} of {len(images)} images were done.", flush=True)
+    elif results.journal.was_interrupted and given.resume:
+        print("An interrupted run here had another model, source or options: starting afresh.", flush=True)
+    progress = Progress(len(images), len(results.done))
+    try:
+        _fill(results, predictor, progress)
+    except KeyboardInterrupt:
+        progress.clear()
+        results.close(finished=False)
+        print(
+            f"{len(results.done)} of {len(images)} images are done. Run the same command to continue.", file=sys.stderr
+        )
+        raise
+    finally:
+        progress.clear()
+    results.close(finished=True)
     if given.labels:
-        write_labels(records, card.classes, given.labels, given.labels_dir)
+        write_labels(list(results.done.values()), predictor.card.classes, given.labels, given.labels_dir)
+    results.journal.remove()
     return results
+
+
+def _fill(results: Results, predictor: Predictor, progress: Progress) -> None:
+    def watch(image: Opened, share: float) -> None:
+        progress.tell(results.images[image.path], image.notes)
+        progress.show(share)
+
+    left = [path for path in results.images if path not in results.done]
+    for path, result in predictor.stream(left, scratch=results.journal.folder, watch=watch):
+        if isinstance(result, InputError):
+            results.fail(path, str(result))
+        else:
+            progress.tell(results.images[path], result.notes + results.add(path, result))
+        progress.done += 1
+        progress.show()
+
+
+def _settings(predictor: Predictor, given: argparse.Namespace) -> dict[str, Any]:
+    """All that the results depend on."""
+    files = {"weights": predictor.weights, "source": given.source, "area": given.area}
+    return (
+        {name: path and str(path.absolute()) for name, path in files.items()}
+        | {"threshold": predictor.card.threshold, "mask_threshold": predictor.card.mask_threshold}
+        | {name: getattr(given, name) for name in ("bands", "tile", "scale", "report")}
+        | {"stamps": [stamp_of(path) for path in (predictor.weights, given.area) if path]}
+    )
 
 
 def _images(source: Path) -> dict[Path, str]:
@@ -85,14 +130,24 @@ def _path(text: str) -> Path:
 def _parser(task: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"overflight {task} predict", description=COMMANDS["predict"], allow_abbrev=False)
     add = parser.add_argument
-    add("--weights", type=_path, required=True, metavar="FILE", help="A checkpoint, such as a run's best.ckpt.")
+    packaged = " By default, the crater model in the package." * (task == "crater")
+    about_weights = f"A checkpoint, such as a run's best.ckpt, or an ONNX file from `export`.{packaged}"
+    add("--weights", type=_path, required=not packaged, metavar="FILE", help=about_weights)
     add("--source", type=_path, required=True, metavar="PATH", help="An image, or a folder tree of them.")
-    add(
-        "--out", type=_path, required=True, metavar="DIR", help="Where the results go. Earlier ones there are replaced."
-    )
+    about_out = "Where the results go. Earlier ones there are replaced. By default, predictions/."
+    add("--out", type=_path, default=Path("predictions"), metavar="DIR", help=about_out)
     add("--threshold", type=float, help="The least score to report. By default, the one chosen on validation.")
     add("--mask_threshold", type=float, help="The same for a crater mask's pixels.")
-    add("--report", type=_boolean, default=True, metavar="{true,false}", help="Write report.html, a gallery to review.")
+    switch: dict[str, Any] = {"type": _boolean, "metavar": "{true,false}"}
+    add("--tile", **switch, help="true: each image is a scene to tile. false: shrink each whole. By default, judged.")
+    add(
+        "--scale", type=float, metavar="FACTOR", help="Resize every image by this, and tile it. 1 keeps its resolution."
+    )
+    parser.set_defaults(area=None)
+    if task == "crater":
+        add("--area", type=_path, metavar="FILE", help="GeoJSON polygons: the area to count for Craterstats.")
+    add("--report", **switch, default=True, help="Write report.html, a gallery to review.")
+    add("--resume", **switch, default=True, help="Go on from an interrupted run with the same model and options.")
     add("--labels", choices=get_args(LabelFormat), help="Also write the findings as label files, to be corrected.")
     add(
         "--labels_dir",
@@ -101,6 +156,7 @@ def _parser(task: str) -> argparse.ArgumentParser:
         help="Where those go, by default OUT/labels. None is ever overwritten.",
     )
     add("--device", help="cpu, cuda, cuda:N or mps. By default, the best one present.")
+    add("--runtime", choices=get_args(Runtime), help="What runs an ONNX file. By default, onnxruntime.")
     add("--batch_size", type=int, default=8, help="Images or tiles in one call of the network.")
     add(
         "--bands",

@@ -3,20 +3,22 @@
 import heapq
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from callbacks.report.page import write_page
 from callbacks.report.shots import BLUE, MOST_MARKS, Mark, Shot, Tint, shoot
 from datamodules.card import Card
-from datamodules.geometry.boxes import diameters
+from datamodules.geometry.boxes import centres, diameters
 from datamodules.geometry.found import Found
-from datamodules.sources.images import Picture
+from experiments.inference.prediction import Prediction
 
 PICTURED, LISTED = 200, 20_000
 """How many images get pictures, and how many of the rest a line of text."""
 CLOSE_UPS = 12
 OVERVIEW_SIDE, CLOSE_UP_SIDE = 640, 256
+LEAST_SURROUNDINGS = 64
 
 
 @dataclass(order=True)
@@ -28,10 +30,15 @@ class Entry:
     earliness: int
     name: str = field(compare=False)
     summary: str = field(compare=False)
+    objects: int = field(compare=False)
+    has_mask: bool = field(compare=False)
     shots: list[Shot] = field(compare=False, default_factory=list)
     """The whole picture, then its close-ups."""
-    unshown: int = field(compare=False, default=0)
-    """Findings that have no close-up."""
+
+    @property
+    def unshown(self) -> int:
+        """Findings that have no close-up."""
+        return max(self.objects - CLOSE_UPS, 0)
 
 
 class Gallery:
@@ -45,19 +52,29 @@ class Gallery:
         self._pictured: list[Entry] = []
         self._listed: list[Entry] = []
 
-    def add(self, name: str, picture: Picture, found: Found) -> None:
-        """`found` is already thresholded, with boxes in the pixels of `picture.source_size`."""
-        mask = None if found.mask is None else found.mask >= self.card.mask_threshold * 256
-        entry = Entry(self._confidence(found, mask), -self.images, name, self._summary(found, mask))
+    def add(self, name: str, prediction: Prediction, sketch: np.ndarray | None = None) -> Entry:
+        """`sketch` is the mask's probabilities, at any resolution."""
+        found, mask = prediction.found, None if sketch is None else sketch >= self.card.mask_level
+        confidence, summary = self._confidence(found, sketch, mask), self._summary(found, mask)
+        entry = Entry(confidence, -self.images, name, summary, len(found.scores), mask is not None)
+        if len(self._pictured) < self.most_pictured or entry > self._pictured[0]:
+            entry.shots = self._shots(prediction, mask)
+        self._keep(entry)
+        return entry
+
+    def restore(self, plain: dict[str, Any]) -> None:
+        """Takes back an entry that went through JSON."""
+        shots = [
+            Shot(**shot | {"marks": [(inset, Mark(*mark)) for inset, mark in shot["marks"]]}) for shot in plain["shots"]
+        ]
+        self._keep(Entry(**plain | {"shots": shots, "earliness": -self.images}))
+
+    def _keep(self, entry: Entry) -> None:
         self.images += 1
         self.images_with_findings += entry.confidence > 0
-        self.findings += len(found.scores)
-        self._has_masks |= mask is not None
-        displaced = _keep_greatest(self._pictured, entry, self.most_pictured)
-        if displaced is not entry:
-            entry.shots = self._shots(picture, found, mask)
-            entry.unshown = max(len(found.scores) - CLOSE_UPS, 0)
-        if displaced is not None:
+        self.findings += entry.objects
+        self._has_masks |= entry.has_mask
+        if displaced := _keep_greatest(self._pictured, entry, self.most_pictured) if entry.shots else entry:
             displaced.shots = []
             _keep_greatest(self._listed, displaced, LISTED)
 
@@ -81,13 +98,13 @@ class Gallery:
         )
 
     @staticmethod
-    def _confidence(found: Found, mask: np.ndarray | None) -> float:
+    def _confidence(found: Found, sketch: np.ndarray | None, mask: np.ndarray | None) -> float:
         """The best score or, with a mask alone, the mean probability inside it."""
         if len(found.scores):
             return float(found.scores.max())
-        if mask is None or found.mask is None or not mask.any():
+        if mask is None or sketch is None or not mask.any():
             return 0.0
-        return float(found.mask.mean(where=mask)) / 256
+        return float(sketch.mean(where=mask)) / 256
 
     def _summary(self, found: Found, mask: np.ndarray | None) -> str:
         counts = np.bincount(found.labels)
@@ -96,20 +113,42 @@ class Gallery:
             parts.append(f"the mask covers {np.count_nonzero(mask) / mask.size:.1%}")
         return ", ".join(parts)
 
-    def _shots(self, picture: Picture, found: Found, mask: np.ndarray | None) -> list[Shot]:
-        pixels, size, shape = picture.pixels, picture.source_size, "round" * self.card.framing.whole_objects
+    def _shots(self, prediction: Prediction, mask: np.ndarray | None) -> list[Shot]:
+        found, shape = prediction.found, "round" * self.card.framing.whole_objects
         found = found.select(np.argsort(-found.scores, kind="stable")[:MOST_MARKS])
         marks = [
-            Mark(box, shape, f"{self.card.classes[label]} {score:.2f}", int(label))
-            for box, label, score in zip(found.boxes, found.labels, found.scores, strict=True)
+            Mark(box, shape, f"{self.card.classes[label]} {score:.2f}", label)
+            for box, label, score in zip(found.boxes.tolist(), found.labels.tolist(), found.scores, strict=True)
         ]
         numbered = [mark._replace(tag=str(number)) for number, mark in enumerate(marks[:CLOSE_UPS], 1)]
         tints = [] if mask is None else [Tint(mask, BLUE)]
-        shots = [shoot(pixels, size, numbered + marks[CLOSE_UPS:], tints=tints, side=OVERVIEW_SIDE)]
-        for number, (mark, box) in enumerate(zip(marks[:CLOSE_UPS], found.boxes, strict=False), 1):
-            note = f"{number}. {mark.title}, {diameters(box):.0f} px"
-            shots.append(shoot(pixels, size, [mark], note=note, around=box, side=CLOSE_UP_SIDE))
+        pixels, _ = prediction.view(np.array([0, 0, *prediction.size]), OVERVIEW_SIDE)
+        shots = [shoot(pixels, prediction.size, numbered + marks[CLOSE_UPS:], tints=tints, side=OVERVIEW_SIDE)]
+        for index, (mark, box) in enumerate(zip(marks[:CLOSE_UPS], found.boxes, strict=False)):
+            reach = max(2 * (box[2:] - box[:2]).max(), LEAST_SURROUNDINGS)
+            pixels, shown = prediction.view(
+                np.concatenate([centres(box) - reach, centres(box) + reach]), 2 * CLOSE_UP_SIDE
+            )
+            moved, (width, height) = box - np.tile(shown[:2], 2), shown[2:] - shown[:2]
+            note = f"{index + 1}. {mark.title}, {diameters(box):.0f} px{_whereabouts(prediction, index)}"
+            shots.append(
+                shoot(
+                    pixels,
+                    (width, height),
+                    [mark._replace(box=moved.tolist())],
+                    note=note,
+                    around=moved,
+                    side=CLOSE_UP_SIDE,
+                )
+            )
         return shots
+
+
+def _whereabouts(prediction: Prediction, index: int) -> str:
+    if prediction.positions is None:
+        return ""
+    lon, lat = prediction.positions[index]
+    return f", at {lon:.5f}° E, {lat:.5f}° N"
 
 
 def _keep_greatest(heap: list[Entry], entry: Entry, most: int) -> Entry | None:

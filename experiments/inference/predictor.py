@@ -1,135 +1,162 @@
 """A trained model, ready to use."""
 
+import hashlib
 import os
+import shutil
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.boxes import centres, diameters
+from datamodules.geometry.boxes import rescaled
 from datamodules.geometry.found import Found
-from datamodules.geometry.scanning import LEAST_SCORE, scan
+from datamodules.geometry.patch import Patch
+from datamodules.geometry.scanning import scan_with
+from datamodules.geometry.scene import Scene
+from datamodules.geometry.search import Search
 from datamodules.sources.files import THREADS
-from datamodules.sources.images import Picture, read_picture
+from experiments.inference.journal import stamp_of
+from experiments.inference.opening import Opened, open_image
+from experiments.inference.planning import LARGEST_SCALE
+from experiments.inference.prediction import Prediction
+from experiments.inference.runtimes import Runtime, open_model
+from experiments.inference.shelf import DiskShelf
 
-
-@dataclass(eq=False)
-class Prediction:
-    """One image's objects, most confident first, in its pixels as a viewer shows it."""
-
-    card: Card
-    picture: Picture
-    """As the network saw it."""
-    found: Found
-
-    @property
-    def boxes(self) -> np.ndarray:
-        """(N, 4): xmin, ymin, xmax, ymax."""
-        return self.found.boxes
-
-    @property
-    def scores(self) -> np.ndarray:
-        return self.found.scores
-
-    @property
-    def labels(self) -> list[str]:
-        return [self.card.classes[label] for label in self.found.labels]
-
-    @property
-    def circles(self) -> np.ndarray:
-        """(N, 3): x, y and diameter, for craters."""
-        return np.column_stack([centres(self.boxes), diameters(self.boxes)])
-
-    @property
-    def mask(self) -> np.ndarray | None:
-        """(H, W) bool, from a crater model."""
-        return None if self.found.mask is None else self.found.mask >= self.card.mask_threshold * 256
+CRATER_MODEL = Path(__file__).parents[1] / "models" / "crater.onnx"
+Watch = Callable[[Opened, float], None]
+"""Told of an image that is being tiled, and the share of it that is done."""
 
 
 class Predictor:
-    """Reads, frames and scores images exactly as the model's validation did.
+    """Reads, frames and scores images as the model's validation did, and tiles a scene at the scale of training.
 
     Args:
-        weights: A checkpoint.
+        weights: A checkpoint or an exported ONNX file. By default, the crater model in the package.
         threshold: The least score to report. By default, the one chosen on validation.
         mask_threshold: The same for a mask's pixels.
         device: `cpu`, `cuda`, `cuda:N` or `mps`. By default, the best one present.
+        runtime: What runs an ONNX file: `onnxruntime`, the default, or `openvino`.
         batch_size: Images or tiles in one call of the network.
         bands: The bands to read, counted from 1. By default, as in training.
+        tile: True treats every image as a scene, and False shrinks each whole. By default, each is judged.
+        scale: Resize every image by this factor, and tile it.
         task: Refuse a model of any other task.
     """
 
     def __init__(
         self,
-        weights: str | os.PathLike[str],
+        weights: str | os.PathLike[str] | None = None,
         *,
         threshold: float | None = None,
         mask_threshold: float | None = None,
         device: str | None = None,
+        runtime: Runtime | None = None,
         batch_size: int = 8,
         bands: list[int] | None = None,
+        tile: bool | None = None,
+        scale: float | None = None,
         task: str | None = None,
     ) -> None:
-        from experiments.inference.torch_runtime import load_checkpoint
-
         for name, value in ("threshold", threshold), ("mask_threshold", mask_threshold):
             if value is not None and not 0 <= value <= 1:
                 raise InputError(f"--{name} is {value}; give a score from 0 to 1.")
         if batch_size < 1:
             raise InputError(f"--batch_size is {batch_size}; give 1 or more.")
-        self.batch_size = batch_size
-        self._run, card = load_checkpoint(Path(weights), device, task)
-        self.card = replace(
+        if bands and min(bands) < 1:
+            raise InputError(f"--bands has {min(bands)}; bands are counted from 1.")
+        if scale is not None and not 0 < scale <= LARGEST_SCALE:
+            raise InputError(f"--scale is {scale}; give a factor above 0 and up to {LARGEST_SCALE:g}, such as 0.5.")
+        if scale is not None and tile is False:
+            raise InputError("--scale tiles an image, which --tile false forbids. Give only one of them.")
+        if weights is None and task not in (None, "crater"):
+            raise InputError(f"No {task} model comes in the package. Give --weights, such as a run's best.ckpt.")
+        self.weights, self.tile, self.scale = (
+            CRATER_MODEL if weights is None else Path(weights).expanduser(),
+            tile,
+            scale,
+        )
+        run, card = open_model(self.weights, task=task, device=device, runtime=runtime)
+        self.card = card = replace(
             card,
             threshold=card.threshold if threshold is None else threshold,
             mask_threshold=card.mask_threshold if mask_threshold is None else mask_threshold,
             pixels=replace(card.pixels, bands=tuple(bands)) if bands else card.pixels,
         )
+        self._search = Search(run, card.framing, card.suppression_iou, card.threshold, batch_size, card.pixels.channels)
 
-    def __call__(self, image: str | os.PathLike[str]) -> Prediction:
-        return self._predict([self._read(Path(image))])[0]
-
-    def stream(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Prediction | InputError]]:
-        """Many files in order, in batches, decoded ahead on threads. An unreadable file gives its error in its turn."""
-        # Pictures that keep their resolution may be whole scenes, so few of them are held.
-        group = self.batch_size if self.card.framing.long_side else 1
-        ahead: deque[tuple[Path, Future[Picture]]] = deque()
-        with ThreadPoolExecutor(THREADS) as pool:
-            for path in paths:
-                ahead.append((path, pool.submit(self._read, path)))
-                if len(ahead) == 2 * group:
-                    yield from self._finish([ahead.popleft() for _ in range(group)])
-            yield from self._finish(list(ahead))
-
-    def _read(self, path: Path) -> Picture:
-        return read_picture(path, self.card.pixels, long_side=self.card.framing.long_side)
-
-    def _finish(self, jobs: list[tuple[Path, Future[Picture]]]) -> Iterator[tuple[Path, Prediction | InputError]]:
-        predictions = iter(
-            self._predict([job.result() for _, job in jobs if not isinstance(job.exception(), InputError)])
-        )
-        for path, job in jobs:
-            yield path, error if isinstance(error := job.exception(), InputError) else next(predictions)
-
-    def _predict(self, pictures: list[Picture]) -> list[Prediction]:
-        card = self.card
-        # Candidates below the threshold still vote on a box, as they did in validation.
-        results = scan(
-            self._run, pictures, card.framing, card.suppression_iou, min(card.threshold, LEAST_SCORE), self.batch_size
-        )
-        return [
-            Prediction(card, picture, found.above(card.threshold))
-            for picture, found in zip(pictures, results, strict=True)
-        ]
-
-    @cached_property
+    @property
     def finds_objects(self) -> bool:
         """False for a network that gives only a mask."""
-        side = min(self.card.framing.image_size, 128)
-        return "boxes" in self._run(np.zeros((1, side, side, self.card.pixels.channels), np.uint8))
+        return "boxes" in self._search.outputs
+
+    def __call__(self, image: str | os.PathLike[str]) -> Prediction:
+        opened = self._open(Path(image))
+        return self._tiled(opened, None, None) if opened.is_tiled else self._whole([opened])[0]
+
+    def stream(
+        self, paths: Iterable[Path], *, scratch: Path | None = None, watch: Watch | None = None
+    ) -> Iterator[tuple[Path, Prediction | InputError]]:
+        """Many files in order, in batches, decoded ahead on threads. An unreadable file gives its error in its turn.
+
+        A large scene's rows wait in a temporary folder. Under `scratch` they stay until the next result is asked for,
+        so that after an interruption the same model and options go on from them.
+        """
+        ahead: deque[tuple[Path, Future[Opened]]] = deque()
+        group, pool = self._search.batch_size, ThreadPoolExecutor(THREADS)
+        try:
+            for path in paths:
+                ahead.append((path, pool.submit(self._open, Path(path))))
+                if len(ahead) == 2 * group:
+                    yield from self._finish([ahead.popleft() for _ in range(group)], scratch, watch)
+            while ahead:
+                yield from self._finish([ahead.popleft() for _ in range(min(group, len(ahead)))], scratch, watch)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _open(self, path: Path) -> Opened:
+        return open_image(path, self.card, self.tile, self.scale)
+
+    def _finish(
+        self, jobs: list[tuple[Path, Future[Opened]]], scratch: Path | None, watch: Watch | None
+    ) -> Iterator[tuple[Path, Prediction | InputError]]:
+        wholes = iter(self._whole([job.result() for _, job in jobs if not (job.exception() or job.result().is_tiled)]))
+        while jobs:
+            path, job = jobs.pop(0)  # or the group would keep each large picture that it has decoded
+            folder = scratch / _fingerprint(path) if scratch and not job.exception() and job.result().is_tiled else None
+            result: Prediction | InputError
+            try:
+                result = self._tiled(job.result(), folder, watch) if job.result().is_tiled else next(wholes)
+            except InputError as error:
+                result = error
+            yield path, result
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _whole(self, images: list[Opened]) -> list[Prediction]:
+        pictures, predictions = [image.decode() for image in images], []
+        for image, picture, found in zip(images, pictures, scan_with(self._search, pictures), strict=True):
+            predictions.append(self._prediction(image, found, Patch(picture.pixels, picture.valid)))
+        return predictions
+
+    def _tiled(self, image: Opened, folder: Path | None, watch: Watch | None) -> Prediction:
+        if not image.header.driver:
+            image.decode()
+        scene = Scene(self._search, image.size, {} if image.picture else DiskShelf(folder), image.plan.stretch)
+        for share in scene.scan(image.rows):
+            if watch:
+                watch(image, share)
+        found = scene.objects()
+        return self._prediction(
+            image, replace(found, boxes=rescaled(found.boxes, scene.size, image.source_size)), scene
+        )
+
+    def _prediction(self, image: Opened, found: Found, seen: Patch | Scene) -> Prediction:
+        camera = None if image.place else (image.picture or image.header).position
+        found = found.above(self.card.threshold)
+        return Prediction(self.card, image.source_size, found, image.place, camera, image.notes, seen)
+
+
+def _fingerprint(path: Path) -> str:
+    return hashlib.sha256(ascii((str(path), stamp_of(path))).encode()).hexdigest()[:16]

@@ -1,25 +1,36 @@
 """The folder that `predict` fills."""
 
 import json
-from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.sources.tables import open_table
-from experiments.inference.gallery import Gallery
-from experiments.inference.predictor import Prediction
-from experiments.inference.writers import ObjectTable, mask_names, write_mask
+from datamodules.geometry.found import Found
+from datamodules.sources.georeference import read_georeference
+from datamodules.sources.record import Record
+from datamodules.sources.writers import own_stems
+from experiments.inference.geojson import FeatureFiles
+from experiments.inference.journal import Journal, stamp_of
+from experiments.inference.mask_files import write_mask
+from experiments.inference.prediction import Prediction
+from experiments.inference.writers import ObjectTable
+
+if TYPE_CHECKING:
+    from experiments.inference.counting_area import CountingArea
 
 MARK = "predict.json"
 """Says how the results were made, and that the folder's results are ours to replace."""
-FILES = "detections.csv", "craters.csv", "report.html"
-MASKS = "masks"
+_LISTS = ".csv", ".geojson", ".[0-9]*km.geojson"
+FILES = *(stem + suffix for stem in ("detections", "craters") for suffix in _LISTS), "report.html"
+MASKS, COUNTS = "masks", "craterstats"
 
 
 def results_in(folder: Path) -> list[str]:
-    return [name for name in (*FILES, MASKS) if (folder / name).exists()]
+    return [path.name for pattern in (*FILES, MASKS, COUNTS) for path in sorted(folder.glob(pattern))]
 
 
 def refuse_foreign_results(folder: Path) -> None:
@@ -34,44 +45,114 @@ def earlier_masks(source: Path) -> set[Path]:
 
 
 class Results:
-    """Writes each image's results as they come. Making one proves that the folder can be written."""
+    """Writes each image's results as they come. Making one proves that the folder can be written.
+
+    `images` names each file. `settings` is all that the results depend on: with `resume`, what an interrupted run
+    finished under the same settings is kept, and `done` holds those files.
+    """
 
     def __init__(
-        self, folder: Path, card: Card, names: Iterable[str], origin: dict[str, Any], *, table: bool, gallery: bool
+        self,
+        folder: Path,
+        card: Card,
+        images: dict[Path, str],
+        settings: dict[str, Any],
+        *,
+        objects: bool,
+        gallery: bool,
+        resume: bool,
+        area: "CountingArea | None" = None,
     ) -> None:
-        self.folder, self.origin, self.masks = folder, origin, mask_names(list(names))
-        self.images = self.objects = 0
+        self.folder, self.card, self.images, self.settings, self.area = folder, card, images, settings, area
+        self.done: dict[Path, Record] = {}
         self.failures: dict[str, str] = {}
+        self._stems = dict(zip(images.values(), own_stems(list(images.values())), strict=True))
         folder.mkdir(parents=True, exist_ok=True)
         self._write_mark(finished=False)
-        for name in FILES:
-            (folder / name).unlink(missing_ok=True)  # an earlier run's, which this one might not replace
-        craters = card.task == "crater"
-        self._file = open_table(folder / ("craters.csv" if craters else "detections.csv")) if table else None
-        self._table = ObjectTable(self._file, craters) if self._file else None
-        self._gallery = Gallery(card) if gallery else None
+        for pattern in FILES:
+            for path in folder.glob(pattern):
+                path.unlink()  # an earlier run's, which this one might not replace
+        self.journal = Journal(folder, settings, resume)
+        stem = folder / ("craters" if card.task == "crater" else "detections")
+        self._table = ObjectTable(stem.with_suffix(".csv"), card.task == "crater") if objects else None
+        self._features = FeatureFiles(stem.with_suffix(".geojson"))
+        self._gallery = None
+        if gallery:
+            from experiments.inference.gallery import Gallery
 
-    def add(self, name: str, prediction: Prediction) -> None:
-        self.images, self.objects = self.images + 1, self.objects + len(prediction.scores)
-        if self._table is not None:
-            self._table.add(name, prediction)
-        if (mask := prediction.mask) is not None:
-            write_mask(mask, self.folder / MASKS / self.masks[name])
-        if self._gallery is not None:
-            self._gallery.add(name, prediction.picture, prediction.found)
+            self._gallery = Gallery(card)
+        self._restore()
 
-    def fail(self, name: str, message: str) -> None:
-        self.failures[name] = message
-        if self._gallery is not None:
-            self._gallery.fail(name, message)
+    @property
+    def objects(self) -> int:
+        return sum(len(record.boxes) for record in self.done.values())
 
-    def finish(self) -> None:
-        if self._file is not None:
-            self._file.close()
-        if self._gallery is not None:
+    def add(self, path: Path, prediction: Prediction) -> list[str]:
+        """Gives what the user should hear of it."""
+        name, notes, sketch, files = self.images[path], [], None, []
+        if prediction.place and self._table and self.card.task == "crater":
+            from experiments.inference.craterstats import write_count
+
+            if not len(write_count(name, prediction, self.area, self.folder / COUNTS / self._stems[name]).craters):
+                notes.append(
+                    f"No crater was found{' within --area' * bool(self.area)}, so there is no Craterstats file."
+                )
+        elif self.area:
+            notes.append("It is on no map, so --area does not apply and there is no Craterstats file.")
+        if prediction.has_mask:
+            files.append(f"{MASKS}/{self._stems[name]}.{'tif' if prediction.place else 'png'}")
+            sketch = write_mask(prediction, self.folder / files[0])
+        entry = self._gallery.add(name, prediction, sketch) if self._gallery else None
+        self._list(path, prediction)
+        found = {key: getattr(prediction.found, key).tolist() for key in ("boxes", "scores", "labels")}
+        self.journal.add(
+            {"name": name, "stamp": stamp_of(path), "stem": self._stems[name], "files": files, **found}
+            | {"size": prediction.size, "camera": prediction.camera, "on_map": bool(prediction.place)}
+            | {"entry": entry and asdict(entry)}
+        )
+        return notes
+
+    def fail(self, path: Path, message: str) -> None:
+        self.failures[self.images[path]] = message
+        if self._gallery:
+            self._gallery.fail(self.images[path], message)
+
+    def close(self, finished: bool) -> None:
+        if self._table:
+            self._table.close()
+        if self._gallery:
             self._gallery.write(self.folder / "report.html")
-        self._write_mark(finished=True)
+        self._write_mark(finished)
+
+    def _list(self, path: Path, prediction: Prediction) -> None:
+        name, found = self.images[path], prediction.found
+        if self._table:
+            self._table.add(name, prediction)
+            self._features.add(name, prediction)
+        self.done[path] = Record(
+            path, name, *prediction.size, found.boxes, found.labels, np.zeros(len(found.boxes), bool)
+        )
+
+    def _restore(self) -> None:
+        """The shared files are written anew from the journal, so that it does not matter where they were cut off."""
+        paths = {name: path for path, name in self.images.items()}
+        for line in self.journal.lines():
+            path = paths.get(name := line["name"])
+            if (
+                path is None
+                or path in self.done
+                or (line["stamp"], line["stem"]) != (stamp_of(path), self._stems[name])
+            ):
+                continue
+            if not all((self.folder / file).exists() for file in line["files"]):
+                continue
+            boxes, scores = (np.array(line[key], np.float32) for key in ("boxes", "scores"))
+            found = Found(boxes.reshape(-1, 4), scores, np.array(line["labels"], np.int64))
+            place = read_georeference(path) if line["on_map"] else None
+            self._list(path, Prediction(self.card, tuple(line["size"]), found, place, line["camera"]))
+            if self._gallery:
+                self._gallery.restore(line["entry"])
 
     def _write_mark(self, finished: bool) -> None:
-        facts = self.origin | {"finished": finished, "images": self.images, "failures": self.failures}
+        facts = self.settings | {"finished": finished, "images": len(self.done), "failures": self.failures}
         (self.folder / MARK).write_text(json.dumps(facts, indent=1), encoding="utf-8")

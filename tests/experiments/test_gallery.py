@@ -7,18 +7,21 @@ from lxml import html
 
 from datamodules.card import Card
 from datamodules.geometry.found import Found
+from datamodules.geometry.patch import Patch
 from datamodules.geometry.scanning import Framing
-from datamodules.sources.images import Picture, PixelRule
+from datamodules.sources.images import PixelRule
 from experiments.inference import gallery as gallery_module
 from experiments.inference.gallery import Gallery
+from experiments.inference.prediction import Prediction
 
 CARD = Card("nest", ["<b>鸟巢"], PixelRule(3), Framing(64, 64), 0.5)
-PICTURE = Picture(np.zeros((48, 64, 3), np.uint8), None, (640, 480))
+PICTURE = Patch(np.zeros((48, 64, 3), np.uint8), None)
 
 
 def found(*scores):
     boxes = np.tile(np.float32([160, 120, 320, 360]), (len(scores), 1))
-    return Found(boxes, np.float32(scores), np.zeros(len(scores), np.int64))
+    objects = Found(boxes, np.float32(scores), np.zeros(len(scores), np.int64))
+    return Prediction(CARD, (640, 480), objects, seen=PICTURE)
 
 
 def written(gallery, folder):
@@ -33,7 +36,7 @@ def pictured(page):
 def test_the_most_confident_are_pictured_and_the_rest_listed(tmp_path):
     gallery = Gallery(CARD, pictured=2)
     for name, scores in {"none": [], "low": [0.5], "top": [0.9, 0.6], "mid": [0.6], "high": [0.8]}.items():
-        gallery.add(name, PICTURE, found(*scores))
+        gallery.add(name, found(*scores))
     page = written(gallery, tmp_path)
     assert pictured(page) == ["top", "high"]
     assert page.xpath("//tbody//th/text()") == ["mid", "low"]
@@ -44,7 +47,7 @@ def test_the_most_confident_are_pictured_and_the_rest_listed(tmp_path):
 
 def test_names_and_messages_stay_text(tmp_path):
     gallery = Gallery(CARD)
-    gallery.add('"><script>塔 $1$\udcff.jpg', PICTURE, found(0.9))
+    gallery.add('"><script>塔 $1$\udcff.jpg', found(0.9))
     gallery.fail("<u>.jpg", "it is <empty>")
     page = written(gallery, tmp_path)
     assert pictured(page) == ['"><script>塔 $1$?.jpg']
@@ -57,7 +60,7 @@ def test_masks_alone_are_ranked_by_their_probability(tmp_path):
     for name, level in {"under": 127, "just": 128, "sure": 250}.items():
         mask = np.zeros((48, 64), np.uint8)
         mask[:12] = level
-        gallery.add(name, replace(PICTURE, pixels=PICTURE.pixels[..., :1]), Found(mask=mask))
+        gallery.add(name, replace(found(), seen=Patch(PICTURE.pixels[..., :1], None)), mask)
     page = written(gallery, tmp_path)
     assert pictured(page) == ["sure", "just"]
     assert "covers 25.0%" in page.text_content() and "Nothing found (1)" in page.text_content()
@@ -69,7 +72,7 @@ def test_work_and_size_are_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(gallery_module, "LISTED", 100)
     gallery = Gallery(CARD, pictured=5)
     for index, score in enumerate(np.random.default_rng(0).random(2000)):
-        gallery.add(f"{index}.jpg", PICTURE, found(score))
+        gallery.add(f"{index}.jpg", found(score))
     page = written(gallery, tmp_path)
     assert len(shots) < 150
     assert (len(page.xpath("//img")), len(page.xpath("//tbody/tr"))) == (10, 100)

@@ -11,8 +11,12 @@ from datamodules.geometry.found import Found
 from datamodules.geometry.outlines import with_outlines
 from datamodules.geometry.scanning import Framing, scan
 from datamodules.geometry.suppression import suppress
-from datamodules.geometry.tiling import merge, tiles_of
+from datamodules.geometry.tiling import blended, merge, spans_of, tiles_of
 from datamodules.sources.images import Picture
+
+
+def grid(width, height, size):
+    return [tile for row in spans_of(height, size) for tile in tiles_of(row, spans_of(width, size))]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -37,7 +41,7 @@ def test_a_kept_box_is_the_mean_of_its_supporters_by_squared_score():
 def test_cores_cover_every_pixel_once_from_inside_their_tiles(seed):
     width, height = np.random.default_rng(seed).integers(1, 500, 2).tolist()
     covered = np.zeros((height, width), int)
-    for (left, top, right, bottom), core in tiles_of(width, height, 96):
+    for (left, top, right, bottom), core in grid(width, height, 96):
         assert 0 <= left <= core[0] < core[2] <= right <= min(width, left + 96)
         assert 0 <= top <= core[1] < core[3] <= bottom <= min(height, top + 96)
         covered[core[1] : core[3], core[0] : core[2]] += 1
@@ -76,9 +80,53 @@ def test_an_object_longer_than_the_overlap_is_joined_from_its_pieces():
     assert found.boxes.tolist() == [[60, 40, 170, 50]]
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_an_object_larger_than_a_tile_comes_once_from_a_coarser_level(seed):
+    random = np.random.default_rng(seed)
+    corner = random.integers(30, 100, 2)
+    large, small = [*corner, *(corner + random.integers(150, 600, 2))], [5, 5, 17, 19]
+    (found,) = scan(sees_white, [painted(750, 720, [large, small])], Framing(128, None), 0.55)
+    assert len(found.boxes) == 2 and small in found.boxes.tolist()
+    np.testing.assert_allclose(found.boxes.max(0), large, atol=9)
+
+
+def test_close_neighbours_on_a_seam_stay_two():
+    boxes = [[100, 40, 111, 60], [113, 40, 124, 60]]
+    (found,) = scan(sees_white, [painted(224, 100, boxes)], Framing(128, None), 0.55)
+    assert sorted(found.boxes.tolist()) == boxes
+
+
+def test_tiles_that_disagree_fade_into_each_other():
+    masks = [np.full((128, 1), level, np.uint8) for level in (0, 160, 0)]
+    joined = np.concatenate(list(blended(masks, spans_of(320, 128))))[:, 0].astype(int)
+    assert (len(joined), joined[0], joined[160], np.abs(np.diff(joined)).max()) == (320, 0, 160, 10)
+
+
+def test_tiles_without_data_are_not_shown():
+    picture, shown = painted(1000, 128, [(10, 10, 20, 30)]), []
+    picture.valid = np.tile(np.arange(1000) < 60, (128, 1))
+    (found,) = scan(lambda images: shown.extend(images) or sees_white(images), [picture], Framing(128, None), 0.55)
+    assert len(shown) == 4  # One a level, and one to learn what the network gives.
+    assert len(found.boxes) == 1 and np.array_equal(found.mask, picture.pixels[..., 0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_objects_above_a_threshold_do_not_depend_on_the_candidates_passed_over(seed):
+    def guesses(images):
+        random = np.random.default_rng([seed, int(images.sum()) % 1000])
+        corners = random.uniform(0, 100, (len(images), 1500, 2))
+        boxes = np.concatenate([corners, corners + random.uniform(20, 28, corners.shape)], -1)
+        return {"boxes": boxes.astype(np.float32), "scores": random.random((len(images), 1500, 2), np.float32) ** 9}
+
+    picture = painted(128, 128, [])
+    quick, full = (scan(guesses, [picture], Framing(128, None), 0.55, least)[0].above(0.5) for least in (0.5, 0.001))
+    assert len(full.boxes) > 10
+    np.testing.assert_allclose(quick.boxes, full.boxes, atol=1e-4)
+
+
 def test_merging_needs_memory_in_step_with_the_scene():
     def peak(height):
-        random, tiles = np.random.default_rng(0), tiles_of(256, height, 128)
+        random, tiles = np.random.default_rng(0), grid(256, height, 128)
         corners = [random.uniform(0, 108, (100, 2)) + tile.region[:2] for tile in tiles]
         parts = [Found(np.hstack([each, each + 20]), np.linspace(1, 0.1, 100), np.zeros(100, int)) for each in corners]
         tracemalloc.start()

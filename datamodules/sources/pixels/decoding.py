@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from PIL import ExifTags
 
 from datamodules.sources.orientation import turn_size
@@ -9,6 +10,7 @@ from datamodules.sources.pixels.decoded import Decoded, ImageError
 from datamodules.sources.pixels.photos import decode_photo, open_photo, orientation_of
 from datamodules.sources.record import Window
 
+_SAMPLE_SIDE = 1024
 _PNG, _JPEG = b"\x89PNG", b"\xff\xd8"
 _LABELS = {
     b"IsisCube": "ISIS3",
@@ -31,6 +33,17 @@ def decode(path: Path, bands: tuple[int, ...] | None, window: Window | None, lon
     if decoded.valid is not None and decoded.valid.all():
         decoded.valid = None
     return decoded
+
+
+def sample(path: Path, bands: tuple[int, ...] | None) -> np.ndarray:
+    """(N, bands): valid values from all over an image. They are picked, since averaging would narrow their range."""
+    if driver := raster_driver(path):
+        from datamodules.sources.pixels.rasters import sample_raster
+
+        return sample_raster(path, driver, bands, _SAMPLE_SIDE)
+    values = decode_photo(path, bands, None, None).values
+    step = max(values.shape) // _SAMPLE_SIDE + 1
+    return values[::step, ::step].reshape(-1, values.shape[2])
 
 
 def image_size(path: Path) -> tuple[int, int]:

@@ -55,7 +55,7 @@ def orientation_of(image: Image.Image) -> int:
 
 def decode_photo(path: Path, bands: tuple[int, ...] | None, window: Window | None, long_side: int | None) -> Decoded:
     with open_photo(path) as image:
-        orientation, position = orientation_of(image), _position(image)
+        orientation, position = orientation_of(image), position_of(image)
         stored_size, shown_size = image.size, turn_size(image.size, orientation)
         (left, top, width, height), size = plan_reading(path, shown_size, window, long_side)
         box = stored_box((left, top, left + width, top + height), orientation, stored_size)
@@ -95,7 +95,7 @@ def _colours_and_alpha(image: Image.Image) -> tuple[Image.Image, Image.Image | N
     return (image if image.mode == mode else image.convert(mode)), None
 
 
-def _position(image: Image.Image) -> tuple[float, float] | None:
+def position_of(image: Image.Image) -> tuple[float, float] | None:
     """Longitude and latitude from EXIF. A camera with no fix writes zeros, or nonsense."""
 
     def degrees(tag: ExifTags.GPS, side: ExifTags.GPS, negative: str) -> float:

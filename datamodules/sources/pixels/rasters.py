@@ -20,6 +20,7 @@ from datamodules.sources.record import Window
 # ISIS and GDAL fill gaps with values near the ends of float32, often without declaring them.
 _FILL_MAGNITUDE = 1e30
 _PIXELS_AT_ONCE = 2**24
+_SAMPLED_AT_ONCE = 2**19
 
 # Most TIFFs are on no map. `catch_warnings` would not be safe across threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -27,10 +28,12 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 @contextmanager
 def open_raster(path: Path, driver: str) -> Iterator[DatasetReader]:
-    # GDAL would list the whole folder at each opening, and let its cache grow to a share of all memory.
+    # GDAL would list the whole folder at each opening, let its cache grow to a share of all memory, and take the
+    # lost end of a JPEG for grey.
+    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
     try:
         with (
-            rasterio.Env(GDAL_CACHEMAX=128 * 2**20, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"),
+            rasterio.Env(GDAL_CACHEMAX=128 * 2**20, **settings),
             rasterio.open(path.absolute(), driver=driver) as raster,
         ):
             yield raster
@@ -43,16 +46,40 @@ def decode_raster(
 ) -> Decoded:
     with open_raster(path, driver) as raster:
         window, size = plan_reading(path, (raster.width, raster.height), window, long_side)
-        bands = bands or _colour_bands(path, raster)
-        check_bands(path, bands, raster.count)
+        bands = bands_of(path, raster, bands)
         # A huge window is thinned on reading, to no less than twice the size wanted, so that memory stays bounded.
         step = min(math.sqrt(window.width * window.height / _PIXELS_AT_ONCE), max(window[2:]) / max(size) / 2)
         shape = tuple(math.ceil(side / max(step, 1)) for side in (window.height, window.width))
-        values, valid = _read(raster, bands, window, shape)
+        values, valid = read_window(raster, bands, window, shape)
         source_size, map_km = (raster.width, raster.height), _map_km(raster)
     if valid.shape[::-1] != size:
         values, valid = _resize(values, valid, size)
     return Decoded(values, valid, source_size, map_km=map_km)
+
+
+def sample_raster(path: Path, driver: str, bands: tuple[int, ...] | None, side: int) -> np.ndarray:
+    """(N, bands): the valid values on a grid of at most `side` by `side` points."""
+    with open_raster(path, driver) as raster, row_cache(raster):
+        bands, step = bands_of(path, raster, bands), max(raster.shape) // side + 1
+        rows, samples = step * max(_SAMPLED_AT_ONCE // (step * raster.width), 1), []
+        for top in range(0, raster.height, rows):
+            window = Window(0, top, raster.width, min(rows, raster.height - top))
+            values, valid = read_window(raster, bands, window, (-(-window.height // step), -(-window.width // step)))
+            samples.append(values[valid])
+    return np.concatenate(samples)
+
+
+def row_cache(raster: DatasetReader) -> rasterio.Env:
+    """For reading down a raster: GDAL keeps little more than one row of its blocks, and their masks."""
+    pixel_bytes = np.dtype(raster.dtypes[0].replace("complex_int16", "complex64")).itemsize + 1
+    block_row = raster.block_shapes[0][0] * (raster.width + raster.block_shapes[0][1]) * raster.count * pixel_bytes
+    return rasterio.Env(GDAL_CACHEMAX=block_row + 4 * 2**20)
+
+
+def bands_of(path: Path, raster: DatasetReader, wanted: tuple[int, ...] | None) -> tuple[int, ...]:
+    bands = wanted or _colour_bands(path, raster)
+    check_bands(path, bands, raster.count)
+    return bands
 
 
 def _colour_bands(path: Path, raster: DatasetReader) -> tuple[int, ...]:
@@ -70,9 +97,11 @@ def _colour_bands(path: Path, raster: DatasetReader) -> tuple[int, ...]:
     return bands
 
 
-def _read(
-    raster: DatasetReader, bands: tuple[int, ...], window: Window, shape: tuple[int, ...]
+def read_window(
+    raster: DatasetReader, bands: tuple[int, ...], window: Window, shape: tuple[int, ...] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The values, uint8 or float32, and where they are valid. `shape` thins them to a height and a width."""
+    shape = shape or (window.height, window.width)
     part = {"window": rasterio.windows.Window(*window), "resampling": Resampling.nearest}
     values = np.moveaxis(raster.read(bands, out_shape=(len(bands), *shape), **part), 0, -1)
     valid = np.ones(shape, bool)
@@ -87,7 +116,7 @@ def _read(
         values = np.abs(values) if values.dtype.kind == "c" else values
         if values.dtype.kind == "f":
             valid &= (np.abs(values) < np.float64(_FILL_MAGNITUDE)).all(axis=2)
-        values = np.where(valid[..., None], values, 0).astype(np.float32)
+        values = (values if valid.all() else np.where(valid[..., None], values, 0)).astype(np.float32)
     return values, valid
 
 

@@ -1,0 +1,70 @@
+"""Pixels, together with where they hold data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from datamodules.geometry.framing import FILL, padded_side
+
+Box = tuple[float, float, float, float]
+
+
+class Patch(NamedTuple):
+    """A picture or a part of one."""
+
+    pixels: np.ndarray
+    """(h, w, C) uint8."""
+    valid: np.ndarray | None
+    """(h, w) bool. None when all of it holds data."""
+
+    def part(self, rows: slice, columns: slice = slice(None)) -> "Patch":
+        return Patch(self.pixels[rows, columns], None if self.valid is None else self.valid[rows, columns])
+
+    def rows(self, ranges: list[tuple[int, int]]) -> Iterator["Patch"]:
+        return (self.part(slice(*rows)) for rows in ranges)
+
+    def valid_rows(self, top: int, bottom: int) -> np.ndarray | None:
+        return self.part(slice(top, bottom)).valid
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @property
+    def padded_shape(self) -> tuple[int, int]:
+        return padded_side(self.pixels.shape[0]), padded_side(self.pixels.shape[1])
+
+    def filled(self) -> np.ndarray:
+        """The pixels, with grey where there is no data."""
+        return self.pixels if self.valid is None else np.where(self.valid[..., None], self.pixels, np.uint8(FILL))
+
+    def resized(self, size: tuple[int, int], box: Box | None = None) -> "Patch":
+        """All of it, or what is within `box`."""
+        return self if size == self.size and not box else self._changed(lambda layer: resized_layer(layer, size, box))
+
+    def reduced(self, factor: int) -> "Patch":
+        return self._changed(lambda layer: np.asarray(Image.fromarray(layer).reduce(factor)))
+
+    def _changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Patch":
+        # Each channel stays in one piece of memory, as GDAL gives it and as Pillow takes it without a copy.
+        layers = np.stack([change(layer) for layer in np.moveaxis(self.filled(), -1, 0)])
+        return Patch(
+            np.moveaxis(layers, 0, -1), None if self.valid is None else change(self.valid * np.uint8(255)) > 127
+        )
+
+
+def resized_layer(layer: np.ndarray, size: tuple[int, int], box: Box | None = None) -> np.ndarray:
+    if size == layer.shape[::-1] and not box:
+        return layer
+    return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BILINEAR, box))
+
+
+def stacked(patches: Sequence[Patch]) -> Patch:
+    """One below the other."""
+    pixels = np.concatenate([patch.pixels for patch in patches])
+    if all(patch.valid is None for patch in patches):
+        return Patch(pixels, None)
+    parts = [np.ones(patch.pixels.shape[:2], bool) if patch.valid is None else patch.valid for patch in patches]
+    return Patch(pixels, np.concatenate(parts))

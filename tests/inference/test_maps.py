@@ -1,0 +1,149 @@
+"""Positions, sizes and areas in the files of `predict`, against spherical geometry."""
+
+import json
+import math
+import re
+
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from PIL import ExifTags, Image
+from rasterio.crs import CRS
+from rasterio.warp import transform as reproject
+
+MOON = 1737.4
+DEGREE = math.radians(MOON * 1000)
+FLAT, SPHERE = f"+proj=eqc +R={MOON * 1000}", f"+proj=longlat +R={MOON * 1000}"
+
+
+def moon(crs, transform, craters, size=(500, 400)):
+    """Draws white circles on the ground: each a longitude, a latitude and a diameter in km."""
+    x, y = transform @ tuple(np.meshgrid(np.arange(size[0]) + 0.5, np.arange(size[1]) + 0.5))
+    lon, lat = np.radians(reproject(crs, SPHERE, x.ravel(), y.ravel())).reshape(2, *x.shape)
+    pixels = np.full(x.shape, 10, np.uint8)
+    for east, north, km in craters:
+        east, north = math.radians(east), math.radians(north)
+        cosine = np.sin(lat) * math.sin(north) + np.cos(lat) * math.cos(north) * np.cos(lon - east)
+        pixels[cosine > math.cos(km / 2 / MOON)] = 250
+    return pixels
+
+
+def centred(lon, lat, turn=0, flip=-1):
+    return (
+        Affine.translation(lon, lat)
+        @ Affine.rotation(turn)
+        @ Affine.scale(100, 100 * flip)
+        @ Affine.translation(-250, -200)
+    )
+
+
+MAPS = {
+    "equator": (FLAT, centred(30 * DEGREE, 0), (30.1, 0.1)),
+    "60 degrees": (FLAT, centred(30 * DEGREE, 60 * DEGREE), (30.1, 60.1)),
+    "across 180, south up": (FLAT, centred(180 * DEGREE, -60 * DEGREE, flip=1), (-179.7, -60)),
+    "turned": (FLAT, centred(0, 45 * DEGREE, turn=35), (0.1, 45.1)),
+    "degrees to 360": (SPHERE, Affine(1 / 300, 0, 350, 0, -1 / 300, 61), (-9.2, 60.4)),
+    "pole": (f"+proj=stere +lat_0=-90 +R={MOON * 1000}", centred(0, 0), (100, -89.8)),
+}
+
+
+@pytest.mark.parametrize("name", MAPS)
+def test_a_crater_has_its_true_place_and_size(name, predict, geotiff, table, tmp_path):
+    crs, transform, (lon, lat) = MAPS[name]
+    source = geotiff("a.tif", pixels := moon(crs, transform, [(lon, lat, 3)]), crs, transform)
+    assert predict("crater", source)[0] == 0
+    (row,) = table("craters.csv")
+    assert float(row["diameter_km"]) == pytest.approx(3, rel=0.03) and float(row["lat"]) == pytest.approx(
+        lat, abs=0.004
+    )
+    assert float(row["lon"]) == pytest.approx(lon, abs=0.004 / math.cos(math.radians(lat)))
+    features = json.loads((tmp_path / "p/craters.geojson").read_text())
+    assert CRS.from_wkt(features["crs"]["properties"]["name"]).to_dict()["R"] == MOON * 1000
+    assert features["features"][0]["geometry"]["coordinates"] == [float(row["lon"]), float(row["lat"])]
+    with rasterio.open(tmp_path / "p/masks/a.tif") as mask, rasterio.open(source) as raster:
+        assert (mask.crs, mask.transform) == (raster.crs, raster.transform)
+        assert (mask.read(1)[pixels == 250] == 255).mean() > 0.97 and set(np.unique(mask.read(1))) == {0, 255}
+
+
+@pytest.mark.parametrize(
+    ("driver", "name"), [("ISIS3", "a.cub"), ("PDS4", "a.xml"), ("VICAR", "a.vic"), ("PNG", "a.png")]
+)
+def test_other_formats_on_a_map(driver, name, predict, geotiff, table, tmp_path):
+    crs, transform, (lon, lat) = MAPS["equator"]
+    geotiff(f"in/{name}", moon(crs, transform, [(lon, lat, 3)]), crs, transform, driver)
+    assert predict("crater", "in")[0] == 0
+    (row,) = table("craters.csv")
+    assert (float(row["lon"]), float(row["lat"])) == pytest.approx((lon, lat), abs=0.005)
+
+
+def zone(width, south, north):
+    return MOON**2 * math.radians(width) * (math.sin(math.radians(north)) - math.sin(math.radians(south)))
+
+
+def count(folder):
+    diam, scc = ((folder / f"p/craterstats/a.{suffix}").read_text() for suffix in ("diam", "scc"))
+    area = re.search(r"^area = ([\d.]+)$", diam, re.M)[1]
+    assert f"Total_area = {area} <km^2>" in scc
+    return float(area), len(diam.partition("lon, lat\n")[2].splitlines()) - 1, scc
+
+
+def test_the_counted_area_leaves_out_nodata_and_follows_a_polygon(predict, geotiff, tmp_path):
+    transform = Affine(0.01, 0, 178, 0, -0.01, 62)
+    pixels = moon(SPHERE, transform, [(179.5, 59, 6), (-179, 60, 6), (-177.5, 59, 6)])
+    pixels[:100] = 0
+    source = geotiff("a.tif", pixels, SPHERE, transform, nodata=0)
+    assert predict("crater", source)[0] == 0
+    assert count(tmp_path)[:2] == (pytest.approx(zone(5, 58, 61), rel=1e-4), 3)
+
+    outer = [[179, 58.5], [-178, 58.5], [-178, 70], [179, 70]]
+    hole = [[-179.5, 59.5], [-178.5, 59.5], [-178.5, 60.5], [-179.5, 60.5]]
+    (tmp_path / "area.json").write_text(json.dumps({"type": "Polygon", "coordinates": [outer, hole]}))
+    assert predict("crater", source, "--area", "area.json")[0] == 0
+    area, craters, scc = count(tmp_path)
+    assert (area, craters) == (pytest.approx(zone(3, 58.5, 61) - zone(1, 59.5, 60.5), rel=1e-3), 1)
+    assert "\text\t" in scc and "\tint\t" in scc
+
+    (tmp_path / "area.json").write_text('{"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1]]]}')
+    assert "No crater was found within --area" in predict("crater", source, "--area", "area.json")[1]
+    assert not list((tmp_path / "p/craterstats").iterdir())
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[1]", '{"type": "Point"}', '{"type": "Polygon", "coordinates": [[[9e5, 0], [1, 0], [1, 1]]]}']
+)
+def test_an_area_that_is_no_polygon_is_refused(text, predict, tmp_path):
+    Image.new("L", (8, 8)).save(tmp_path / "a.png")
+    (tmp_path / "area.json").write_text(text)
+    status, printed = predict("crater", "a.png", "--area", "area.json")
+    assert status == 2 and "--area area.json" in printed
+
+
+def test_boxes_are_anticlockwise_polygons_cut_at_180(predict, geotiff, tmp_path):
+    pixels = np.zeros((200, 256), np.uint8)
+    pixels[20:60, 20:40] = pixels[100:140, 80:140] = 255
+    assert predict("bridge", geotiff("a.tif", pixels, "EPSG:4326", Affine(0.01, 0, 179, 0, -0.01, 1)))[0] == 0
+    document = json.loads((tmp_path / "p/detections.geojson").read_text())
+    shapes = {feature["geometry"]["type"]: feature["geometry"]["coordinates"] for feature in document["features"]}
+    rings = np.array([shapes["Polygon"], *shapes["MultiPolygon"]])[:, 0]
+    bounds = [[179.2, 0.4, 179.4, 0.8], [179.8, -0.4, 180, 0], [-180, -0.4, -179.6, 0]]
+    np.testing.assert_allclose(np.hstack([rings.min(1), rings.max(1)]), bounds, atol=1e-6)
+    x, y = rings.transpose(2, 0, 1)
+    assert ((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(1) > 0).all() and "crs" not in document
+
+
+def test_a_camera_position_is_named_as_such_and_bodies_stay_apart(predict, geotiff, table, tmp_path):
+    pixels = np.zeros((200, 256), np.uint8)
+    pixels[20:60, 20:40] = 255
+    geotiff("in/c.tif", pixels, FLAT, centred(0, 0))
+    for name, degrees in ("a", 0.0), ("b", 12.0):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: (degrees, 0.0, 0.0), 3: "E", 4: (2 * degrees, 0.0, 0.0)})
+        Image.fromarray(pixels).save(tmp_path / f"in/{name}.jpg", exif=exif)
+    assert predict("bridge", "in")[0] == 0
+    rows = table("detections.csv")
+    assert list(rows[0])[7:] == ["lon", "lat", "camera_lon", "camera_lat"]
+    assert [(bool(row["lon"]), row["camera_lat"]) for row in rows] == [(False, ""), (False, "-12.0000000"), (True, "")]
+    (feature,) = json.loads((tmp_path / "p/detections.geojson").read_text())["features"]
+    assert (feature["geometry"]["coordinates"], feature["properties"]["position_of"]) == ([24, -12], "camera")
+    assert "c.tif" in (tmp_path / "p/detections.1737km.geojson").read_text()
