@@ -17,6 +17,8 @@ CURVE_POINTS = 200
 def pictures(views: list[Sample], results: list[Found], evaluation: Evaluation) -> list[Any]:
     """The findings are in each view's own pixels, and are cut at the evaluation's thresholds."""
     card, shown = evaluation.card, []
+    # W&B lays every picture's boxes out by the size of the first.
+    size = max((view.size[0] for view in views), default=0), max((view.size[1] for view in views), default=0)
     for view, found in zip(views, results, strict=True):
         boxes = masks = None
         if evaluation.objects is not None:
@@ -28,10 +30,11 @@ def pictures(views: list[Sample], results: list[Found], evaluation: Evaluation) 
         if view.mask is not None and found.mask is not None:
             areas = {"labels": view.mask == 1, "findings": found.mask >= card.mask_threshold * 256}
             masks = {
-                name: {"mask_data": area.astype(np.uint8), "class_labels": {0: "ground", 1: card.classes[0]}}
+                name: {"mask_data": _padded(area.astype(np.uint8), size), "class_labels": {0: "ground", 1: card.classes[0]}}
                 for name, area in areas.items()
             }
-        shown.append(import_wandb().Image(as_image(view.pixels), caption=view.record.name, boxes=boxes, masks=masks))
+        image = as_image(view.pixels).crop((0, 0, *size))
+        shown.append(import_wandb().Image(image, caption=view.record.name, boxes=boxes, masks=masks))
     return shown
 
 
@@ -47,6 +50,10 @@ def curves(evaluation: Evaluation) -> dict[str, Any]:
         table = wandb.Table(["recall", "precision", "threshold"], points.tolist())
         charts[name] = wandb.plot.line(table, "recall", "precision", title="Precision against recall")
     return charts
+
+
+def _padded(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return np.pad(mask, ((0, size[1] - mask.shape[0]), (0, size[0] - mask.shape[1])))
 
 
 def _boxes(boxes: np.ndarray, labels: np.ndarray, scores: np.ndarray | None, card: Card) -> dict[str, Any]:

@@ -115,3 +115,22 @@ def test_nodes_with_unlike_sets_are_refused(scenes, tmp_path):
     command = "crater", "fit", "--data.root", "~/set", *TINY, *SMALL_UNET, "--trainer.num_nodes", 2
     statuses, printed = run_ranks(tmp_path, environments, *command)
     assert statuses == [2, 2] and "Rank 1 has other images" in printed
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+@pytest.mark.parametrize(
+    ("task", "options", "precision"),
+    [
+        ("nest", "--preset paper --data.image_size 640", "16-mixed"),
+        ("bridge", "--trainer.sync_batchnorm true", "cuda, into"),
+        ("crater", "--pruning.p 2", "cuda, into"),
+    ],
+)
+def test_two_gpus_stop_resume_and_score_as_one_does(scenes, tmp_path, task, options, precision):
+    command = task, "fit", "--data.root", scenes[task], "--model.pretrained", "false", "--data.batch_size", 4
+    command += "--trainer.max_steps", 60, "--run_dir", "a", *options.split()
+    statuses, printed = run_ranks(tmp_path, srun(2), *command, signals={1: (signal.SIGTERM, 7)})
+    assert statuses == [143, 0] and precision in printed
+    assert run_ranks(tmp_path, srun(2), task, "fit", "--ckpt_path", "a/last.ckpt")[0] == [0, 0]
+    on_two = torch.load(tmp_path / "a/last.ckpt")["callbacks"]["RunCheckpoints"]["best_score"]
+    assert json.loads((tmp_path / "a/summary.json").read_text())["score"] == pytest.approx(on_two, abs=1e-3)
