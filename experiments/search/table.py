@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from blocks.compression.cost import latency_ms
+from callbacks.report.page import counted
 from experiments.search.choosing import grid_values
 from experiments.search.plan import SEED, Plan, brief
 from experiments.search.trials import Ledger, Trial
@@ -91,6 +92,8 @@ def make_table(plan: Plan, ledger: Ledger) -> Table:
         for measure, text in entry["paper"].items()
     ]
     notes = [f"Every trial had {shlex.join(plan.options)}"] * bool(plan.options) + paper.get("notes", [])
+    if left_out := len(ledger.trials) - len(ledger.finished):
+        notes.insert(0, f"Left out, as failed or stopped early: {counted(left_out, 'trial')}. See trials.csv.")
     return Table(paper.get("title", plan.space.name), measures, rows, changes, notes)
 
 

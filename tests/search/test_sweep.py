@@ -138,7 +138,8 @@ def test_a_search_starts_at_the_defaults_outlives_failures_and_can_be_lengthened
 
 def test_a_trial_that_falls_behind_is_stopped_while_it_runs(sweep):
     space = grid(0.5, 0.6, 0.7, 0.2, 0.8, more="early_terminate: {type: hyperband, min_iter: 2, eta: 2}")
-    assert sweep(space, t3="hang")[0] == 0
+    status, printed = sweep(space, t3="hang")
+    assert status == 0 and "stopped early: 1 trial." in printed
     assert [(row["state"], row["validations"]) for row in rows()[3:]] == [("stopped", "2"), ("finished", "4")]
 
 
