@@ -9,7 +9,8 @@ from callbacks.files import check_writable, replacing
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
-from experiments.inference.runtimes import is_checkpoint
+from experiments.inference.runtimes import Runtime, is_checkpoint
+from experiments.inference.runtimes.openvino_runtime import import_openvino
 
 MOST_DRIFT = 0.03
 
@@ -31,12 +32,20 @@ def main(task: str, argv: list[str]) -> int:
     # Only the options that were given may replace those which the checkpoint remembers.
     words = {word.partition("=")[0] for word in argv}
     data = {name: value for name, value in arguments.data.as_dict().items() if f"--data.{name}" in words}
-    _export(task, weights, out, data, source, arguments.max_drift if arguments.int8 else None)
+    if arguments.runtime == "openvino":
+        import_openvino()  # If it is missing, say so before the work.
+    _export(task, weights, out, data, source, arguments.max_drift if arguments.int8 else None, arguments.runtime)
     return 0
 
 
 def _export(
-    task: str, weights: Path, out: Path, data: dict[str, Any], source: Path | None, most_drift: float | None
+    task: str,
+    weights: Path,
+    out: Path,
+    data: dict[str, Any],
+    source: Path | None,
+    most_drift: float | None,
+    runtime: Runtime | None,
 ) -> None:
     """In int8 if `most_drift` is given."""
     # Imported late, so that --help and a mistyped option need no torch.
@@ -59,14 +68,14 @@ def _export(
             raise
         pictures = pictures or labelled.pictures()
     exporter = Exporter(network, card)
-    versions = [exporter.original, exporter.float32()]
+    versions = [exporter.float32()]
     if most_drift and pictures:
         versions.append(exporter.int8(pictures, most_drift))
     with replacing(out) as draft:
         draft.write_bytes(versions[-1].content)
     print(f"Wrote {out} ({versions[-1].megabytes:.2f} MB)", flush=True)
-    if labelled or most_drift:
-        print_comparison(exporter, versions, labelled)
+    if labelled or most_drift or runtime:
+        print_comparison(exporter, [exporter.checkpoint(), *versions], labelled, runtime)
 
 
 def _parser(task: str) -> ArgumentParser:
@@ -86,5 +95,6 @@ def _parser(task: str) -> ArgumentParser:
         default=MOST_DRIFT,
         help="The share of the findings that int8 may change. Layers stay in float32 as needed to keep within it.",
     )
+    add("--runtime", type=Runtime | None, help="With openvino, the file is scored and timed on that as well.")
     parser.add_class_arguments(SourceOptions, "data")
     return parser

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import onnx
 
 from blocks.compression.cost import BYTES_PER_VALUE
+from blocks.export.folding import fold_batch_norms
 from blocks.export.tracing import for_any_batch, traced
 from blocks.network import Network
 from blocks.runner import run_network
@@ -36,13 +38,18 @@ class Exporter:
 
     def __init__(self, network: Network, card: Card) -> None:
         self.network, self.card = network, card
+
+    def checkpoint(self) -> Version:
+        """As `predict` runs it."""
+        folded = deepcopy(self.network)
+        fold_batch_norms(folded, self.card.pixels.channels)
         values = sum(tensor.numel() for tensor in self.network.state_dict().values())
-        self.original = Version("checkpoint", partial(run_network, self.network), BYTES_PER_VALUE * values / 1e6)
+        return Version("checkpoint", partial(run_network, folded), BYTES_PER_VALUE * values / 1e6)
 
     def float32(self) -> Version:
         """Refused unless it agrees with the checkpoint."""
         version = self._version("ONNX float32", self._graph)
-        gaps = check_agreement(self.original.run, version.run, self.card)
+        gaps = check_agreement(partial(run_network, self.network), version.run, self.card)
         boxes = f" and {gaps.pixels:.1g} px" * self.network.finds_objects
         log.info("In float32 it agrees with the checkpoint to %.1g in score%s.", gaps.score, boxes)
         return version

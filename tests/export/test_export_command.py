@@ -79,8 +79,8 @@ def test_int8_calibrates_on_a_scene_with_no_labels(cli, checkpoint, tmp_path):
     with rasterio.open(tmp_path / "scene.tif", "w", "GTiff", 300, 300, 1, dtype="uint8") as scene:
         scene.write(np.random.default_rng(0).integers(0, 256, (1, 300, 300), np.uint8))
     command = "crater", "export", "--weights", checkpoint, "--out", "m.onnx", "--int8", "true", "--max_drift", 1
-    status, printed = cli(*command, "--source", "scene.tif")
-    assert status == 0 and "For scores, give --data.root" in printed
+    status, printed = cli(*command, "--source", "scene.tif", "--runtime", "openvino")
+    assert status == 0 and "For scores, give --data.root" in printed and "OpenVINO int8" in printed
 
     Image.new("L", (128, 128)).save(tmp_path / "blank.png")
     status, printed = cli(*command, "--source", "blank.png")

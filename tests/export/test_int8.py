@@ -10,7 +10,7 @@ from blocks.export.quantising import quantised
 from blocks.export.tracing import for_any_batch, traced
 from experiments.commands import export_int8
 from experiments.commands.export_int8 import drift, to_int8
-from experiments.inference.runtimes.onnxruntime_runtime import import_onnxruntime, load_onnxruntime
+from experiments.inference.runtimes.onnxruntime_runtime import CPU, UNWANTED, import_onnxruntime, load_onnxruntime
 
 
 class Chain(nn.Module):
@@ -33,6 +33,11 @@ class Chain(nn.Module):
         return {"mask": self.last(self.wide(summed).relu())[:, 0].sigmoid()}
 
 
+class Plain(nn.Sequential):
+    def forward(self, images):
+        return {"mask": super().forward(images)[:, 0]}
+
+
 def running(model):
     return load_onnxruntime(model.SerializeToString(), "cpu")
 
@@ -50,9 +55,22 @@ def test_chosen_layers_run_as_integers_from_end_to_end(images, tmp_path):
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
-    onnxruntime.InferenceSession(result.SerializeToString(), options, ["CPUExecutionProvider"])
+    onnxruntime.InferenceSession(result.SerializeToString(), options, [CPU], disabled_optimizers=UNWANTED)
     kinds = [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node]
     assert [kinds.count(kind) for kind in ("QLinearConv", "QuantizeLinear", "DequantizeLinear")] == [3, 1, 1]
+
+
+def test_a_float_layer_between_two_int8_ones_is_not_rounded_by_the_runtime(images):
+    torch.manual_seed(0)
+    network = Plain(*(nn.Conv2d(channels, 8, 1) for channels in (3, 8, 8, 8)))
+    # The second layer's huge weights read only zeros. On one scale with them, its others would round to 0.
+    network[0].weight.data[0], network[0].bias.data[0], network[1].weight.data[:, 0] = 0, 0, 1e4
+    model = traced(network, 3, "images")
+    layers = Layers(model)
+    seen = calibrate(map(running(layers.probe()), images[:, None]))
+    wanted = running(model)(images)["mask"]
+    given = running(quantised(layers, seen, list(layers.by_name)[1::2]))(images)["mask"]
+    assert np.abs(given - wanted).mean() < 0.1 * wanted.std()
 
 
 def test_stored_layers_take_a_byte_a_weight(images):

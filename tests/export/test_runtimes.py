@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ import pytest
 from blocks.runner import run_network
 from datamodules.errors import InputError
 from experiments.commands.export_versions import Exporter
+from experiments.inference import runtimes
 from experiments.inference.runtimes import cores, onnxruntime_runtime, open_model, openvino_runtime
 
 RUNTIMES = "onnxruntime", "openvino"
@@ -37,7 +39,7 @@ def assert_alike(given, wanted):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_runtime_gives_what_torch_gives_by_each_of_its_paths(runtime, file, network, card, images, monkeypatch):
     monkeypatch.setattr(onnxruntime_runtime, "usable_cores", lambda: 2)
-    monkeypatch.setattr(openvino_runtime, "WORTH_FIXING", 3)
+    monkeypatch.setattr(runtimes, "load_openvino", partial(openvino_runtime.load_openvino, fix_after=3))
     run, read = open_model(file, task="nest", device="cpu", runtime=runtime)
     assert read == card
     batches = [images, images[:1, :64], images[::-1], images[:, ::-1]]
@@ -58,6 +60,7 @@ def test_running_needs_no_torch_and_leaves_no_telemetry_trace(runtime, file, tmp
 import sys
 sys.modules.update(dict.fromkeys(["torch", "onnx"]))
 import os, numpy
+from experiments.inference import runtimes
 from experiments.inference.runtimes import open_model
 open_model(sys.argv[1], runtime="{runtime}")[0](numpy.zeros((1, 64, 64, 3), "uint8"))
 assert sys.modules.get("openvino_telemetry") is None

@@ -31,7 +31,7 @@ def open_model(
             raise InputError(
                 f"{runtime} runs ONNX files, and {path} is a checkpoint. Export it, or leave out --runtime."
             )
-        import_extra("torch", "overflight   (or export the checkpoint where it was trained, and give the ONNX file)")
+        import_extra("torch", ".   (in Overflight's folder), or give an ONNX file that `export` wrote")
         from experiments.inference.runtimes.torch_runtime import load_checkpoint
 
         return load_checkpoint(path, device, task)

@@ -17,6 +17,8 @@ from experiments.inference.runtimes.onnx_file import INPUT, as_input
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 ERRORS_ONLY = 3
+UNWANTED = ["WeightBiasQuantization"]
+"""It would round the weights of a layer that export kept in float32, because its neighbours are in int8."""
 
 
 def import_onnxruntime() -> ModuleType:
@@ -65,7 +67,7 @@ def open_session(model: bytes, device: str | None, threads: int) -> Any:
         # TF32 would change the scores, and the exhaustive search is repeated for every new shape.
         settings = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
         providers.insert(0, (CUDA, settings | {"device_id": (device or "").partition(":")[2] or "0"}))
-    session = onnxruntime.InferenceSession(model, options, providers)
+    session = onnxruntime.InferenceSession(model, options, providers, disabled_optimizers=UNWANTED)
     # A provider that fails to start is replaced by the CPU with no more than a warning.
     session.disable_fallback()  # or one that fails later is, too
     if device not in (None, "cpu") and CUDA not in session.get_providers():

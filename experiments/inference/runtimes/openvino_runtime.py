@@ -25,7 +25,7 @@ def import_openvino() -> ModuleType:
     return import_extra("openvino", "openvino")
 
 
-def load_openvino(model: bytes, device: str | None) -> Run:
+def load_openvino(model: bytes, device: str | None, fix_after: int = WORTH_FIXING) -> Run:
     """`device` is cpu, which is the default, gpu or gpu:N."""
     core = import_openvino().Core()
     name = (device or "cpu").upper().replace(":", ".")
@@ -54,7 +54,7 @@ def load_openvino(model: bytes, device: str | None) -> Run:
         batch = as_input(images)
         with lock:
             counts[batch.shape] += len(batch)
-            if counts[batch.shape] > WORTH_FIXING and batch.shape not in fixed and len(fixed) < MOST_FIXED:
+            if counts[batch.shape] > fix_after and batch.shape not in fixed and len(fixed) < MOST_FIXED:
                 fixed[batch.shape] = request_for(batch.shape)
             outputs = fixed.get(batch.shape, any_shape).infer(batch, share_inputs=True)
         return dict(zip(names, outputs.to_tuple(), strict=True))
