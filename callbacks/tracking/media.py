@@ -30,7 +30,10 @@ def pictures(views: list[Sample], results: list[Found], evaluation: Evaluation) 
         if view.mask is not None and found.mask is not None:
             areas = {"labels": view.mask == 1, "findings": found.mask >= card.mask_threshold * 256}
             masks = {
-                name: {"mask_data": _padded(area.astype(np.uint8), size), "class_labels": {0: "ground", 1: card.classes[0]}}
+                name: {
+                    "mask_data": _padded(area.astype(np.uint8), size),
+                    "class_labels": {0: "ground", 1: card.classes[0]},
+                }
                 for name, area in areas.items()
             }
         image = as_image(view.pixels).crop((0, 0, *size))
