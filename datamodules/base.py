@@ -36,6 +36,8 @@ from datamodules.sources.scenes import write_demo
 
 log = logging.getLogger("overflight")
 _PIXELS_SCORED_AT_ONCE = 2**25
+_BATCHES_BYTES, _FINDINGS_BYTES = 400e6, 60e3
+"""What the cache's cap keeps free: for the batches at work, and for each validation image's findings."""
 
 
 class TaskDataModule(LightningDataModule):
@@ -46,7 +48,8 @@ class TaskDataModule(LightningDataModule):
             320 for nests and 416 for craters and bridges.
         augment: How training pictures are varied.
         batch_size: Training pictures in a step, on each device.
-        cache_gb: The most memory, on one machine, for decoded images. The rest are read from disk each time.
+        cache_gb: The most memory, on one machine, for data. Up to about 0.5 GB of it is kept for batches and
+            findings, and the rest holds decoded images. Those that do not fit are read from disk each time.
         num_workers: Loader processes. By default none, unless a GPU trains on more images than the cache holds.
         score_groups: A CSV file with the columns `image` and `group`. Each group is also scored apart.
         demo_images: How many scenes are generated when there is no root.
@@ -201,7 +204,9 @@ class TaskDataModule(LightningDataModule):
     def samples(self, split: Split) -> SampleCache:
         if split not in self._caches:
             sharers = self.trainer.num_devices if self.trainer else 1
-            room = self.cache_gb * 1e9 / sharers - sum(cache.nbytes for cache in self._caches.values())
+            cap = self.cache_gb * 1e9 / sharers
+            working = _BATCHES_BYTES + _FINDINGS_BYTES * len(self.records("val"))
+            room = max(cap - working, cap / 4) - sum(cache.nbytes for cache in self._caches.values())
             self._caches[split] = SampleCache(self.records(split), self.load, room, self.framing)
         return self._caches[split]
 

@@ -1,5 +1,6 @@
 """Class names: which spellings are one class, and which classes a run uses."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
@@ -20,7 +21,7 @@ def choose_classes(
     """The classes to use: those wanted, in that order, or else all that some object has, sorted."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in Counter(labels).items():
-        spellings[class_key(label)][" ".join(label.split())] += count
+        spellings[class_key(label)][unicodedata.normalize("NFC", " ".join(label.split()))] += count
     found = {key: spellings[key].most_common(1)[0][0] for key in sorted(spellings)}
     for key, name in found.items():
         if len(spellings[key]) > 1:

@@ -18,7 +18,7 @@ from datamodules.sources.pairing import pair_labels
 from datamodules.sources.record import Split, read_block_name
 
 _MASK_ENDING = re.compile(r"[-_. ](mask|masks|label|gt|seg)$", re.IGNORECASE)
-_RESULT_TABLES = "craters.csv", "craters.geojson", "detections.csv", "detections.geojson"
+_RESULT_TABLES = "craters.", "detections."
 _RESULTS_MARK = "predict.json"
 
 
@@ -57,7 +57,8 @@ def find_entries(
     labels, masks = _own_or_predicted(reader, label_files, masks, files, options, findings)
     annotations = [each for each in labels if isinstance(each, Annotation)]
     on_map = [each for each in labels if isinstance(each, MapLabels)]
-    if on_map or masks or any(each.shapes for each in annotations):  # Then another table is a flight log, or a split.
+    # Among labelled photos, a table of another kind is a flight log. On a map it may be a catalogue that was not read.
+    if not on_map and (masks or any(each.shapes for each in annotations)):
         annotations = [each for each in annotations if each.shared or each.format != "table"]
     paired = pair_labels(root, images, annotations, findings)
     if on_map:
@@ -114,7 +115,8 @@ def _own_or_predicted(
         ]
 
     folders = [name.removesuffix(_RESULTS_MARK) for name in files if name.rpartition("/")[2] == _RESULTS_MARK]
-    tables = sorted({folder + table for folder in folders for table in _RESULT_TABLES}.intersection(names))
+    starts = tuple(folder + table for folder in folders for table in _RESULT_TABLES)
+    tables = [name for name in names if name.startswith(starts)]
     own_masks = [mask for mask in masks if not mask.startswith(tuple(f"{folder}masks/" for folder in folders))]
     own = read([name for name in names if name not in tables])
     if own_masks or any(isinstance(each, MapLabels) or each.shapes for each in own):

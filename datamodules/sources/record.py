@@ -93,7 +93,8 @@ class Record:
     @property
     def counted(self) -> np.ndarray:
         """(N,): the objects that are learnt and scored here. A crater that only reaches in is its neighbour's."""
-        return np.asarray(~self.ignored & centred_within(self.boxes, (0, 0, self.width, self.height)))
+        # In float32, a centre just short of a block's edge would round onto it, and be in neither block.
+        return np.asarray(~self.ignored & centred_within(self.boxes.astype(float), (0, 0, self.width, self.height)))
 
     def part(self, window: Window, objects: np.ndarray) -> "Record":
         """A window of this record, with the objects at these indices. Their boxes are not clipped."""

@@ -23,7 +23,7 @@ def test_pictures_leave_the_loader_as_uint8_and_validation_is_untouched(scenes):
         assert np.array_equal(sample.pixels, Image.open(sample.record.path))
 
 
-@pytest.mark.parametrize(("cap", "held"), [(0, 0), (5.5 * 128 * 128 * 3 / 1e9, 5)])
+@pytest.mark.parametrize(("cap", "held"), [(0, 0), (4 * 5.5 * 128 * 128 * 3 / 1e9, 5)])
 def test_past_the_cap_images_come_from_disk_and_give_the_same_batch(scenes, cap, held):
     capped = NestDataModule(scenes["nest"], image_size=128, cache_gb=cap)
     assert torch.equal(first_batch(capped).images, first_batch(NestDataModule(scenes["nest"], image_size=128)).images)

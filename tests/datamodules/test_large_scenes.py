@@ -7,12 +7,14 @@ from collections import Counter
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial import KDTree
 
 from datamodules import BridgeDataModule, CraterDataModule
+from datamodules.geometry.boxes import centres, diameters
 from datamodules.loading import EpochSampler
 from datamodules.sources.record import IGNORE
-from tests.sources.maps import EAST, crater_field, ground, outlines, scattered, town
-from tests.sources.sets import put, voc
+from tests.sources.maps import EAST, crater_field, ground, on_rasters, outlines, scattered, town
+from tests.sources.sets import put, read, voc
 
 
 def bright_boxes(root, suffix):
@@ -93,3 +95,14 @@ def test_a_map_through_fit_and_test_and_its_results_as_labels(tmp_path, cli):
         "crater", "test", "--ckpt_path", run / "best.ckpt", "--data.root", root, "--run_dir", "scored"
     )
     assert status == 0 and json.loads((tmp_path / "scored/summary.json").read_text())["images"] == sides["test"] == 3
+
+    found = root / "found"
+    how = "--weights", run / "best.ckpt", "--source", root / "moon.tif", "--threshold", 0.002, "--report", "false"
+    assert cli("crater", "predict", *how, "--out", found)[0] == 0
+    with (found / "craters.csv").open(encoding="utf-8-sig") as file:
+        written = np.array([[float(row[key]) for key in ("x", "y", "diameter")] for row in csv.DictReader(file)])
+    (root / "list.csv").unlink()
+    for format in "geojson", "catalogue":
+        boxes = on_rasters(read(root, "craters", label_format=format, diameter_km=[0, 1000], unlabelled="background"))
+        circles = np.column_stack([centres(boxes), diameters(boxes)])
+        assert 0 < len(circles) <= len(written) and KDTree(circles).query(written)[0].max() < 0.1

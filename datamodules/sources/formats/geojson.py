@@ -59,7 +59,7 @@ def _objects(entry: Any, class_field: str | None, what: str) -> list[tuple[tuple
     parts = list(_parts(entry["geometry"], what))
     if rings := tuple(part for kind, part in parts if kind == "Polygon"):
         return [((*rings[0][0].tolist(), math.nan), feature._replace(rings=rings))]
-    if not (size := _diameter_field(tuple(given))):
+    if properties.get("position_of") == "camera" or not (size := _diameter_field(tuple(given))):
         return []
     if (diameter := number(given[size[0]], f"the {size[0]} of {what}") * size[1]) <= 0:
         raise LabelError(f"the {size[0]} of {what} is not above 0")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamodules.geometry.boxes import centred_within, centres, clipped, shared_areas
+from datamodules.geometry.boxes import centres, clipped, shared_areas
 from datamodules.sources.findings import Findings
 from datamodules.sources.georeference import Georeference
 from datamodules.sources.masks import read_mask
@@ -119,14 +119,14 @@ def _block(
         record.window = None
     else:
         record.name = block_name(whole.name, window)
-    centred = centred_within(record.boxes, frame)
+    centred = record.counted
     if valid is not None:
-        columns, rows = centres(record.boxes[centred]).astype(int).T
+        columns, rows = centres(record.boxes[centred].astype(float)).astype(int).T
         lost = np.flatnonzero(centred)[~valid[rows, columns]]
         record.ignored[lost] = True
         findings.count("Objects centred on nodata, ignored", whole.name, len(lost))
     if not craters:  # An object is learnt and scored once, in the block that has most of it.
-        record.boxes, record.ignored = clipped(record.boxes, frame), record.ignored | ~centred
+        record.boxes, record.ignored = clipped(record.boxes, frame), ~record.counted
     if record.mask_file:
         record.mask_pixels = int(np.count_nonzero(read_mask(record) == 1))
     return Block(record, scene, scene.identities[shown], values)
