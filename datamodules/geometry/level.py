@@ -136,7 +136,7 @@ class Level:
         tables = [np.zeros((0, 7), np.float32)]
         for column, found in results.items():
             region, core = tiles[column]
-            found = replace(found, boxes=rescaled(found.boxes, shown, size) + np.float32(region[:2] * 2))
+            found = replace(found, boxes=rescaled(found.boxes, shown, size) + np.array(region[:2] * 2, np.float32))
             # What lies wholly beyond the core, a neighbour sees with more of its surroundings.
             found = found.select(shared_areas(found.boxes, core + _CORE_MARGIN) > 0)
             tables.append(np.column_stack([found.boxes, found.scores, found.labels, np.full(len(found.boxes), column)]))

@@ -75,7 +75,7 @@ def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
     frames = np.array([tile.region for tile in tiles], np.float32)
     regions = frames[origins]
     inner_edges = (regions > 0) & (regions < frames[-1, [2, 3, 2, 3]])
-    cut = np.asarray((((boxes - regions) * np.float32([1, 1, -1, -1]) < 2) & inner_edges).any(1))
+    cut = np.asarray((((boxes - regions) * np.array([1, 1, -1, -1], np.float32) < 2) & inner_edges).any(1))
 
     twins = [np.zeros((2, 0), int)]
     for pairs in neighbours_by_band(boxes, found.labels, frames[0, 3]):

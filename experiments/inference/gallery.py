@@ -1,7 +1,7 @@
 """The page on which to review what `predict` found."""
 
 import heapq
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ class Gallery:
         shots = [
             Shot(**shot | {"marks": [(inset, Mark(*mark)) for inset, mark in shot["marks"]]}) for shot in plain["shots"]
         ]
-        self._keep(Entry(**plain | {"shots": shots, "earliness": -self.images}))
+        self._keep(replace(Entry(**plain), shots=shots, earliness=-self.images))
 
     def _keep(self, entry: Entry) -> None:
         self.images += 1
@@ -148,7 +148,7 @@ def _whereabouts(prediction: Prediction, index: int) -> str:
     if prediction.positions is None:
         return ""
     lon, lat = prediction.positions[index]
-    return f", at {lon:.5f}° E, {lat:.5f}° N"
+    return f", at {abs(lon):.5f}°{'W' if lon < 0 else 'E'} {abs(lat):.5f}°{'S' if lat < 0 else 'N'}"
 
 
 def _keep_greatest(heap: list[Entry], entry: Entry, most: int) -> Entry | None:

@@ -23,22 +23,25 @@ def scroll(
     No row is decoded twice, since a PNG or a JPEG can go back only by starting again.
     """
     with open_raster(path, driver) as raster, row_cache(raster):
-        step = raster.height / size[1]
+        # Averaging whole blocks of pixels is several times cheaper than resizing, and is how a JPEG is shrunk too.
+        block = max(min(raster.width // size[0], raster.height // size[1]), 1)
+        height = raster.height / block
+        step = height / size[1]
         margin = 0 if step == 1 else math.ceil(step) + 1
         needs = [
-            (max(int(top * step) - margin, 0), min(math.ceil(bottom * step) + margin, raster.height))
+            (max(int(top * step) - margin, 0), min(math.ceil(bottom * step) + margin, math.ceil(height)))
             for top, bottom in ranges
         ]
         held: list[Patch] = []
         held_top = held_bottom = needs[0][0]
-        chunks = _narrowed(path, raster, rule, size[0], held_top)
+        chunks = _narrowed(path, raster, rule, block, size[0], held_top * block)
         for (top, bottom), (first, last) in zip(ranges, needs, strict=True):
             while held_bottom < last:
                 held.append(next(chunks))
                 held_bottom += len(held[-1].pixels)
             while held_top + len(held[0].pixels) <= first:
                 held_top += len(held.pop(0).pixels)
-            band, rows = stacked(held), (top * step - held_top, min(bottom * step, raster.height) - held_top)
+            band, rows = stacked(held), (top * step - held_top, min(bottom * step, height) - held_top)
             if step == 1:
                 yield band.part(slice(top - held_top, bottom - held_top))
             else:
@@ -52,10 +55,15 @@ def scroll_note(path: Path, driver: str, rule: PixelRule) -> str | None:
     return stretch_note(path, values, rule)
 
 
-def _narrowed(path: Path, raster: DatasetReader, rule: PixelRule, width: int, start: int) -> Iterator[Patch]:
+def _narrowed(
+    path: Path, raster: DatasetReader, rule: PixelRule, block: int, width: int, start: int
+) -> Iterator[Patch]:
     """Consecutive rows at their final width. Resizing across and then down is how Pillow resizes a whole image."""
-    bands, rows = bands_of(path, raster, rule.bands), max(_PIXELS_AT_ONCE // raster.width, 1)
+    bands, rows = bands_of(path, raster, rule.bands), block * max(_PIXELS_AT_ONCE // raster.width // block, 1)
     for top in range(start, raster.height, rows):
         values, valid = read_window(raster, bands, Window(0, top, raster.width, min(rows, raster.height - top)))
         patch = Patch(as_pixels(path, values, rule), None if valid.all() else valid)
-        yield patch.resized((width, len(values)))
+        if block > 1:
+            patch = patch.reduced(block)
+        across = (0, 0, raster.width / block, len(patch.pixels))
+        yield patch if across[2] == width else patch.resized((width, len(patch.pixels)), across)
