@@ -100,7 +100,7 @@ def test_predict_on_a_flight_as_it_comes(cli, nests, tmp_path):
     (flight / "鸟巢").mkdir(parents=True)
     large, turned = Image.open(photo).resize((512, 512), Image.Resampling.BICUBIC), Image.Exif()
     turned[0x0112] = 6
-    large.save(flight / "=1+1.png")
+    large.save(flight / "=1+1.jpg", quality=98)
     large.rotate(90).save(flight / "鸟巢/塔 01.JPG", exif=turned, quality=98)
     (flight / "broken.jpg").write_bytes(b"")
 
@@ -108,7 +108,7 @@ def test_predict_on_a_flight_as_it_comes(cli, nests, tmp_path):
     assert status == 2 and "broken.jpg" in printed
     rows = rows_of("p/detections.csv")
     assert min(float(row["score"]) for row in rows) >= summary["threshold"] - 1e-6
-    for name in "./=1+1.png", "鸟巢/塔 01.JPG":
+    for name in "./=1+1.jpg", "鸟巢/塔 01.JPG":
         best = next(row for row in rows if row["image"] == name)
         np.testing.assert_allclose(
             [float(value) for value in list(best.values())[3:]], 4 * predictor(photo).boxes[0], atol=10
