@@ -33,7 +33,7 @@ def main(task: str, argv: list[str]) -> int:
     from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
     from experiments.commands.robustness_page import comparison, write_robustness_page
     from experiments.commands.robustness_scoring import Bench
-    from experiments.inference.torch_runtime import choose_device
+    from experiments.inference.runtimes.torch_runtime import choose_device
 
     names = dict.fromkeys(arguments.corruptions or CORRUPTIONS)
     conditions = list(product(names, sorted(set(arguments.strengths or STRENGTHS))))
