@@ -62,12 +62,14 @@ class RunCheckpoints(Checkpoint):
             self.best_score = -math.inf
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.state.fn != "fit" or trainer.sanity_checking:
+        if not pl_module.is_candidate:
             return
-        self._validated = True
+        self._validated = not trainer.sanity_checking
         if (score := pl_module.evaluation.scores[pl_module.monitor]) >= self.best_score:
             self.best_score = score
             _save(trainer, self.best_path, weights_only=True)
+        if trainer.sanity_checking:
+            log.info("The starting weights score %s %.3f.", pl_module.monitor, score)
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
         # Here all that belongs to the batch before is over, its validation too.

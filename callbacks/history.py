@@ -38,11 +38,13 @@ class History(Callback):
             self._note(trainer, pl_module, {})
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if trainer.state.fn != "fit" or trainer.sanity_checking:
+        if not pl_module.is_candidate:
             return
-        self.seconds = time.monotonic() - self._started
+        has_trained = not trainer.sanity_checking
+        if has_trained:
+            self.seconds = time.monotonic() - self._started
         self._note(trainer, pl_module, {f"val_{name}": score for name, score in pl_module.evaluation.scores.items()})
-        if trainer.is_global_zero:
+        if has_trained and trainer.is_global_zero:
             self._write()
 
     def _write(self) -> None:

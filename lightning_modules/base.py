@@ -1,6 +1,7 @@
 """The LightningModule that all three tasks share: a trained network, its scores and its card."""
 
 import logging
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -143,6 +144,9 @@ class TaskModule(TrainingModule):
             self.seed = self.trainer.strategy.broadcast(self.seed)
             self.apply_freeze(self.channels)
 
+    def on_fit_start(self) -> None:
+        self.data.samples("train")  # The cache's room goes to these first, though a validation may come before them.
+
     def _meet_data(self, fitting: bool) -> None:
         """The DataModule reads its set as the weights saw theirs, and the card takes what the set decides."""
         data = self.data
@@ -184,10 +188,19 @@ class TaskModule(TrainingModule):
 
     on_test_start = on_validation_start
 
-    def on_validation_epoch_end(self) -> None:
-        outcomes = gathered(self.trainer, self._outcomes)
-        fitting = self.trainer.state.fn == "fit"
+    @property
+    def is_candidate(self) -> bool:
+        """Whether the weights being validated may become a fit's best.
+
+        So may trained weights that a fit starts from, if its sanity check takes every batch.
+        """
         if self.trainer.sanity_checking:
+            return self.is_trained and self.trainer.num_sanity_val_steps == math.inf
+        return self.trainer.state.fn == "fit"
+
+    def on_validation_epoch_end(self) -> None:
+        outcomes, fitting = gathered(self.trainer, self._outcomes), self.is_candidate
+        if self.trainer.sanity_checking and not fitting:
             return
         if fitting or self.min_recall != self._threshold_recall:
             self.card = with_chosen_thresholds(self.card, outcomes, self.min_recall)

@@ -38,6 +38,7 @@ from lightning_modules.training import DivergedError
 
 log = logging.getLogger("overflight")
 CALLBACK_OPTIONS = {"pruning": Pruning, "anchors": FitAnchors, "ema": EMA}
+AT_ITS_LIMIT = "That run had reached its limit, so nothing was trained. To lengthen it, give a higher total."
 
 
 def main(task: str, argv: list[str]) -> int:
@@ -97,7 +98,7 @@ class FitCLI(TaskCLI):
         data = self.build_data()
         self._build_module()
         set_length(config.trainer, data, trainer.world_size)
-        epochs_apart = epochs_between_validations(config.trainer, data)
+        epochs_apart = epochs_between_validations(config.trainer, data, trainer.world_size)
 
         # Only the first rank reads or writes the folder.
         folder = in_place or (claim_folder(self.task, config.run_dir) if is_first else Path("runs", self.task))
@@ -120,11 +121,13 @@ class FitCLI(TaskCLI):
         return status if is_first else 0
 
     def _build_run_trainer(self, callbacks: list[Callback], folder: Path, epochs_apart: int | None) -> Trainer:
-        given = self.config.trainer
+        given, tuning = self.config.trainer, self.config.init_from and not self.config.ckpt_path
         return self.build_trainer(
             [*callbacks, *[RunProgress()] * (given.enable_progress_bar is not False)],
             [SafeCheckpointIO()],
             check_val_every_n_epoch=epochs_apart,
+            # The weights given are validated first, so that best.ckpt is never worse than they are.
+            num_sanity_val_steps=-1 if tuning else given.num_sanity_val_steps,
             default_root_dir=given.default_root_dir or folder,
             precision=given.precision or usual_precision(self.trainer.strategy.root_device, self.model),
         )
@@ -189,12 +192,19 @@ class FitCLI(TaskCLI):
 
     def _finish(self, folder: Path, best: Path, history: History, tracking: WandbTracking) -> None:
         if not best.exists():
-            raise InputError("That run has reached its limit. To lengthen it, raise --trainer.max_epochs or its like.")
+            raise InputError(AT_ITS_LIMIT)
         data = self.datamodule
         module = type(self.model).load_from_checkpoint(best).to(self.trainer.strategy.root_device)
         module.score(data, "val")
         summary = write_results(folder, module, data, "val", history.seconds, history.rows)
         tracking.log_best(module, data, summary, best)
+        if self.checkpoint and self.config.ckpt_path and self.trainer.global_step == self.checkpoint["global_step"]:
+            log.warning("warning: %s", AT_ITS_LIMIT)
+        elif self.config.init_from and not read_checkpoint(best)["global_step"]:
+            log.warning(
+                "warning: No validation beat the starting weights, so best.ckpt holds those. The tuned ones are in "
+                "last.ckpt.\nTrain for longer, or lower --model.lr."
+            )
         source: str | Path = "YOUR_IMAGES"
         if data.source.root is None:
             source = folder / "scenes"

@@ -21,6 +21,7 @@ from callbacks.tracking.options import WandbOptions
 from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from experiments.commands.prune_rows import RowTrainer
+from experiments.training.layers import dotted
 from experiments.training.run_folder import claim_folder
 from lightning_modules.checkpoint import KEY, load_network, read_checkpoint
 
@@ -111,19 +112,10 @@ def _wandb_options(settings: dict[str, Any]) -> WandbOptions:
 
 def _read_config(path: str) -> dict[str, Any]:
     try:
-        return _dotted(yaml.safe_load(Path(path).expanduser().read_bytes()) or {})
+        options = dotted(yaml.safe_load(Path(path).expanduser().read_bytes()) or {})
     except (OSError, yaml.YAMLError, AttributeError) as error:
         raise InputError(f"--config {path} cannot be read as YAML options: {error}") from error
-
-
-def _dotted(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in nested.items():
-        if isinstance(value, dict):
-            flat |= _dotted(value, f"{prefix}{name}.")
-        elif value is not None:
-            flat[f"{prefix}{name}"] = str(value)
-    return flat
+    return {name: str(value) for name, value in options.items() if value is not None}
 
 
 def _check_start(path: str, task: str, least_p: float) -> None:

@@ -16,6 +16,8 @@ def write_agent_file(path: Path, plan: Plan, trials: int | None) -> None:
     document = plan.space.document | agent_command(plan.task, plan.options)
     document["method"] = plan.space.method
     document["metric"] = {"name": f"val/{plan.score}", "goal": "maximize"}
+    # `wandb sweep` decides where the runs go, and its agent overrules `fit`'s own options.
+    document |= {name: owner for name in ("project", "entity") if (owner := plan.settings[f"wandb.{name}"])}
     document["parameters"] = {
         name: {"values": [_for_agent(value) for value in each.values]}
         if isinstance(each, Choices)

@@ -13,6 +13,7 @@ from datamodules.sources.options import SourceOptions
 from experiments.commands.fit import FitCLI
 from experiments.search.dimensions import Choices, Dimension
 from experiments.search.space import Space
+from experiments.training.layers import dotted
 
 log = logging.getLogger("overflight")
 SEED = "seed_everything"
@@ -83,14 +84,6 @@ def as_text(value: Any) -> str:
 
 def brief(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else as_text(value)
-
-
-def dotted(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}} -> {"a.b": 1}."""
-    flat: dict[str, Any] = {}
-    for name, value in nested.items():
-        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
-    return flat
 
 
 def _check(plan: Plan, cli: FitCLI) -> None:

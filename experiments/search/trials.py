@@ -123,10 +123,14 @@ def open_ledger(folder: Path, plan: Plan) -> Ledger:
 
 
 def read_curve(folder: Path, score: str) -> list[float]:
-    """`fit` replaces metrics.csv whole, so no line of it is ever half written."""
+    """`fit` replaces metrics.csv whole, so no line of it is ever half written.
+
+    A fine-tune's start is left out: it is the same for every trial, and would hide how they differ.
+    """
     try:
         with (folder / "metrics.csv").open(encoding="utf-8-sig", newline="") as file:
-            return [float(row[f"val_{score}"]) for row in csv.DictReader(file) if row.get(f"val_{score}")]
+            trained = (row for row in csv.DictReader(file) if row["step"] != "0")
+            return [float(row[f"val_{score}"]) for row in trained if row.get(f"val_{score}")]
     except FileNotFoundError:
         return []
 

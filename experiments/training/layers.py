@@ -38,3 +38,11 @@ def checkpoint_layer(checkpoint: dict[str, Any], root: str | None, tuning: bool)
 def resumed_layer(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """The whole configuration of the run that wrote the checkpoint, if that was a command."""
     return checkpoint.get("callbacks", {}).get("RunCheckpoints", {}).get("config", {})
+
+
+def dotted(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} -> {"a.b": 1}."""
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return flat

@@ -27,7 +27,7 @@ def set_length(trainer: Namespace, data: TaskDataModule, ranks: int) -> None:
         limit not in (None, -1) for limit in (trainer.max_epochs, trainer.max_steps)
     ):
         return
-    per_epoch = math.ceil(len(data.sampler()) / data.batch_size / ranks)
+    per_epoch = _batches_per_epoch(data, ranks)
     steps = DEMO_STEPS if data.source.root is None else min(max(EPOCHS * per_epoch, LEAST_STEPS), MOST_STEPS)
     trainer.max_epochs = math.ceil(steps / per_epoch)
     log.info(
@@ -37,13 +37,17 @@ def set_length(trainer: Namespace, data: TaskDataModule, ranks: int) -> None:
     )
 
 
-def epochs_between_validations(trainer: Namespace, data: TaskDataModule) -> int | None:
+def epochs_between_validations(trainer: Namespace, data: TaskDataModule, ranks: int) -> int | None:
     """NEVER leaves it to `ValidationPace`; None counts `val_check_interval` in steps across epochs."""
     epochs, interval = trainer.check_val_every_n_epoch, trainer.val_check_interval
     if epochs is None:
         return NEVER if interval is None else 1 if isinstance(interval, float) else None
-    if isinstance(interval, int) and interval > len(data.sampler()) // data.batch_size:
+    if isinstance(interval, int) and interval > _batches_per_epoch(data, ranks):
         raise InputError(
             f"--trainer.val_check_interval {interval} is longer than an epoch. Leave out check_val_every_n_epoch."
         )
     return epochs
+
+
+def _batches_per_epoch(data: TaskDataModule, ranks: int) -> int:
+    return math.ceil(len(data.sampler()) / data.batch_size / ranks)

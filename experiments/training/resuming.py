@@ -8,6 +8,7 @@ from jsonargparse import Namespace
 from datamodules.errors import InputError
 from datamodules.memory import is_own_set
 from experiments.training.layers import resumed_layer
+from experiments.training.run_folder import RUN_FILES
 from lightning_modules.checkpoint import KEY, memory_of
 
 MAY_CHANGE = "lr", "backbone_lr", "final_lr", "schedule", "clip_norm", "min_recall", "pretrained", "scale_lr"
@@ -27,7 +28,11 @@ def folder_to_continue(config: Namespace) -> Path | None:
         return None
     path = Path(config.ckpt_path).expanduser()
     elsewhere = config.run_dir and Path(config.run_dir).expanduser().resolve() != path.parent.resolve()
-    return path.parent if path.name == "last.ckpt" and not elsewhere else None
+    # A checkpoint may have been copied among the user's own files. Every run's folder has a split.csv.
+    is_foreign = not path.with_name("split.csv").exists() and any(
+        path.with_name(name).exists() for name in RUN_FILES if not name.endswith(".ckpt")
+    )
+    return path.parent if path.name == "last.ckpt" and not elsewhere and not is_foreign else None
 
 
 def refuse_changes(config: Namespace, checkpoint: dict[str, Any], root: Path) -> None:
@@ -40,6 +45,8 @@ def refuse_changes(config: Namespace, checkpoint: dict[str, Any], root: Path) ->
     ]
     if not is_own_set(memory_of(checkpoint), root):
         changed.append("--data.root")
+    if config.data.image_size not in (None, memory_of(checkpoint)["data"]["image_size"]):
+        changed.append("--data.image_size")  # The best score so far is of the old size.
     if 0 < (config.trainer.max_epochs or 0) <= checkpoint["epoch"]:
         raise InputError(
             f"--trainer.max_epochs is {config.trainer.max_epochs}, but that run has reached epoch "

@@ -54,7 +54,8 @@ def occupying(folder: Path, is_new: bool) -> Iterator[None]:
         try:
             yield
         finally:
-            _release_if_empty(folder)
+            if is_new:
+                _release_if_empty(folder)
     finally:
         with suppress(OSError):  # Windows keeps an open file, and filelock removes it there.
             Path(lock.lock_file).unlink()
@@ -62,9 +63,11 @@ def occupying(folder: Path, is_new: bool) -> Iterator[None]:
 
 
 def _release_if_empty(folder: Path) -> None:
-    """A run that ended before its first checkpoint must not block the mended command."""
-    if not any(folder.glob("*.ckpt")):
-        for name in "config.yaml", "split.csv", "metrics.csv", MARK:
+    """A run that ended before it saved any training must not block the mended command."""
+    # A best.ckpt from before the first scores were written is only a copy of the weights that a fine-tune was given.
+    has_best = (folder / "best.ckpt").exists() and (folder / "metrics.csv").exists()
+    if not has_best and not (folder / "last.ckpt").exists():
+        for name in "config.yaml", "split.csv", "metrics.csv", "best.ckpt", MARK:
             (folder / name).unlink(missing_ok=True)
 
 

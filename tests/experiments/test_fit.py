@@ -97,7 +97,9 @@ def test_running_out_of_memory_names_the_options(fit, monkeypatch):
     assert fit("--trainer.max_steps", 1, "--run_dir", "a")[0] == 0
 
 
-@pytest.mark.parametrize("change", ["--model.optimizer sgd", "--pruning.p 2", "--data.test_fraction 0.2"])
+@pytest.mark.parametrize(
+    "change", ["--model.optimizer sgd", "--pruning.p 2", "--data.test_fraction 0.2", "--data.image_size 128"]
+)
 def test_a_resume_that_cannot_hold_is_refused_and_harms_nothing(cli, fit, tmp_path, change):
     assert fit("--trainer.max_epochs", 1, "--run_dir", "a")[0] == 0
     before = {path: path.read_bytes() for path in (tmp_path / "a").iterdir()}
@@ -135,7 +137,7 @@ def test_a_run_is_never_overwritten(fit, tmp_path):
         ("--model.pretrained missing.pth", "missing.pth"),
         ("--model.backbone test_resnet --model.pretrained true", "--model.pretrained false"),
         ("--pruning.p 0.5", "0.5"),
-        ("--preset best", "default, demo, paper"),
+        ("--preset best", "default, demo"),
         ("--config missing.yaml", "missing.yaml"),
         ("--trainer.max_time 10min", "DD:HH:MM:SS"),
         ("--trainer.max_epochs 0", "max_epochs"),

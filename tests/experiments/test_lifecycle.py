@@ -49,7 +49,7 @@ def rows_of(path):
 def test_fit_learns_and_leaves_the_whole_folder(nests):
     _, run, summary = nests
     assert {path.name for path in run.iterdir()} == RUN_FILES
-    assert summary["val"]["ap50"] > 0.5 and 1e6 < summary["parameters"] < 1.2e6
+    assert summary["val"]["ap50"] > 0.5 and 4e5 < summary["parameters"] < 6e5
     history = rows_of(run / "metrics.csv")
     assert summary["score"] == pytest.approx(max(float(row["val_ap"] or 0) for row in history), abs=1e-4)
     assert torch.load(run / "last.ckpt", weights_only=True)["global_step"] == int(history[-1]["step"]) == 200
@@ -172,6 +172,16 @@ def test_init_from_starts_from_the_weights_also_for_other_classes(cli, nests, sc
     assert (tmp_path / "same/split.csv").read_bytes() == (run / "split.csv").read_bytes()
     status, printed = cli("bridge", "fit", *start, "--data.root", scenes["bridge"], "--run_dir", "other")
     assert status == 0 and "start afresh" in printed and "bridge" in Predictor("other/best.ckpt").card.classes
+
+
+def test_a_fine_tune_that_does_harm_hands_back_its_start(cli, craters, tmp_path):
+    _, run, summary = craters
+    start = "--init_from", run / "best.ckpt", "--trainer.max_steps", 2, "--model.lr", 0.1
+    status, printed = cli("crater", "fit", *start, "--run_dir", "a")
+    first, *_, last = rows_of("a/metrics.csv")
+    assert status == 0 and "No validation beat the starting weights" in printed
+    assert first["step"] == "0" and float(last["val_pixel_f1"]) < float(first["val_pixel_f1"])
+    assert json.loads((tmp_path / "a/summary.json").read_text())["val"] == pytest.approx(summary["val"], abs=1e-4)
 
 
 def test_craters_are_learnt_and_the_files_give_the_reported_scores(cli, craters, tmp_path):

@@ -105,6 +105,21 @@ def test_a_checkpoint_that_cannot_be_written_stops_all_ranks_with_one_message(sc
     assert (tmp_path / "a/last.ckpt").read_bytes() == before
 
 
+def test_two_ranks_score_a_fine_tunes_start_as_one_does(cli, scenes, tmp_path):
+    options = "--data.root", scenes["crater"], *TINY, *SMALL_UNET, "--data.image_size", 128, "--trainer.max_steps", 1
+    assert cli("crater", "fit", *options, "--run_dir", "a")[0] == 0
+    command = "crater", "fit", *options, "--init_from", "a/best.ckpt", "--run_dir", "b"
+    # An epoch is six batches on one rank, and three on two.
+    too_seldom = "--trainer.val_check_interval", 5, "--trainer.check_val_every_n_epoch", 1
+    statuses, printed = run_ranks(tmp_path, srun(2), *command, *too_seldom)
+    assert statuses == [2, 2] and "longer than an epoch" in printed
+    statuses, printed = run_ranks(tmp_path, srun(2), *command)
+    assert statuses == [0, 0], printed
+    with (tmp_path / "b/metrics.csv").open() as file:
+        start = float(next(csv.DictReader(file))["val_pixel_f1"])
+    assert 0 < start == pytest.approx(json.loads((tmp_path / "a/summary.json").read_text())["score"], abs=1e-5)
+
+
 def test_nodes_with_unlike_sets_are_refused(scenes, tmp_path):
     homes = [tmp_path / "one", tmp_path / "two"]
     for home in homes:

@@ -2,12 +2,14 @@
 
 import csv
 import errno
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 import torch
 
+from datamodules import CraterDataModule
 from experiments.training.run_folder import occupying
 from lightning_modules.training import TrainingModule
 
@@ -69,6 +71,31 @@ def test_a_finished_run_obeys_a_limit_of_another_kind_and_validates_on_the_way(c
     assert validated_steps("a") == [6, 12, 18]
     status, printed = cli("crater", "fit", "--ckpt_path", "a/last.ckpt", "--trainer.max_epochs", 1)
     assert status == 2 and "Give the total" in printed
+    status, printed = cli("crater", "fit", "--ckpt_path", "a/last.ckpt", "--trainer.max_steps", 5)
+    assert status == 0 and "nothing was trained" in printed and validated_steps("a") == [6, 12, 18]
+
+
+def test_a_checkpoint_copied_among_the_users_files_does_not_replace_them(cli, fit):
+    assert fit("--trainer.max_steps", 1, "--run_dir", "a")[0] == 0
+    shutil.copy("a/last.ckpt", ".")
+    Path("config.yaml").write_text("mine")
+    assert cli("crater", "fit", "--ckpt_path", "last.ckpt", "--trainer.max_steps", 2)[0] == 0
+    (run,) = Path("runs/crater").iterdir()
+    assert Path("config.yaml").read_text() == "mine" and validated_steps(run) == [1, 2]
+
+
+def test_a_fine_tune_scores_its_start_once_and_leaves_nothing_if_it_cannot_train(cli, fit, ctrl_c, monkeypatch):
+    assert fit("--trainer.max_steps", 1, "--run_dir", "a")[0] == 0
+    words = "--init_from", "a/best.ckpt", "--trainer.max_steps", 3, "--run_dir", "b"
+    samples, asked = CraterDataModule.samples, []
+    with monkeypatch.context() as patch:
+        patch.setattr(TrainingModule, "training_step", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+        patch.setattr(CraterDataModule, "samples", lambda data, split: asked.append(split) or samples(data, split))
+        assert fit(*words)[0] == 2 and not list(Path("b").iterdir())
+    assert asked[0] == "train"  # which so has the first claim on the cache
+    ctrl_c([0])
+    assert fit(*words)[0] == 130
+    assert cli("crater", "fit", "--ckpt_path", "b/last.ckpt")[0] == 0 and validated_steps("b") == [0, 3]
 
 
 def test_a_disk_that_is_full_for_a_while_is_reported_and_the_run_goes_on(fit, monkeypatch):

@@ -26,7 +26,7 @@ score += float(options.get("data.augment.erasing_p", 0)) * int(options.get("seed
 folder.mkdir(exist_ok="ckpt_path" in options)
 (folder / "config.yaml").write_text(json.dumps({"model": {"lr": float(options.get("model.lr", 0.25))}}))
 (folder / "last.ckpt").touch()
-(folder / "draft").write_text("step,val_ap\n" + f"1,\n2,{score}\n" * (2 if fate else 4))
+(folder / "draft").write_text("step,val_ap\n0,0.99\n" + f"1,\n2,{score}\n" * (2 if fate else 4))
 (folder / "draft").replace(folder / "metrics.csv")
 if fate == "interrupt":
     os.kill(os.getppid(), signal.SIGTERM)

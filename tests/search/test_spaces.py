@@ -153,10 +153,11 @@ def test_the_file_for_wandb_carries_the_users_options(cli, scenes):
         "--for_wandb",
         "w.yaml",
     )
-    assert cli("nest", *words, "--trials", 7)[0] == 0 and not Path("runs").exists()
+    assert cli("nest", *words, "--trials", 7, "--wandb.project=lab")[0] == 0 and not Path("runs").exists()
     written = yaml.safe_load(Path("w.yaml").read_bytes())
     assert (written["method"], written["run_cap"], written["metric"]["name"]) == ("bayes", 7, "val/ap")
     assert list(written["parameters"]) == ["model.lr", "model.clip_norm"]
+    assert written["project"] == "lab" and "entity" not in written
     values = {"model.lr": 2e-05, "model.clip_norm": written["parameters"]["model.clip_norm"]["values"][0]}
     command = agents_command(Path("w.yaml"), values)
     config = FitCLI("nest", "fit", command[command.index("fit") + 1 :]).config
