@@ -92,5 +92,17 @@ def merge(tiles: list[Tile], parts: list[Found], limit: float) -> Found:
     joined = boxes.copy()
     np.minimum.at(joined[:, :2], better[piece], boxes[worse[piece], :2])
     np.maximum.at(joined[:, 2:], better[piece], boxes[worse[piece], 2:])
-    joined[better[whole]] = boxes[worse[whole]]
-    return Found(joined, scores, found.labels).select(kept)
+    # The surest whole view comes last, and so is the one that stays.
+    order = np.flatnonzero(whole)[np.argsort(-worse[whole], kind="stable")]
+    joined[better[order]] = boxes[worse[order]]
+    redrawn = (joined != boxes).any(1)
+    return _distinct(Found(joined, scores, found.labels).select(kept), redrawn[kept], frames[0, 3], limit)
+
+
+def _distinct(found: Found, redrawn: np.ndarray, band_height: float, limit: float) -> Found:
+    """Pieces that shared no ground may have been redrawn as the same object."""
+    twins = [np.zeros((2, 0), int)]
+    for pairs in neighbours_by_band(found.boxes, found.labels, band_height):
+        pairs = pairs[:, redrawn[pairs].any(0)]
+        twins.append(pairs[:, iou(*found.boxes[pairs]) > limit])
+    return found.select(survivors(len(redrawn), *np.hstack(twins)))

@@ -105,4 +105,4 @@ def test_a_map_through_fit_and_test_and_its_results_as_labels(tmp_path, cli):
     for format in "geojson", "catalogue":
         boxes = on_rasters(read(root, "craters", label_format=format, diameter_km=[0, 1000], unlabelled="background"))
         circles = np.column_stack([centres(boxes), diameters(boxes)])
-        assert 0 < len(circles) <= len(written) and KDTree(circles).query(written)[0].max() < 0.1
+        assert 0 < len(circles) == len(written) and KDTree(circles).query(written)[0].max() < 0.1

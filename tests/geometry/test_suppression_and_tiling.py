@@ -90,6 +90,13 @@ def test_an_object_larger_than_a_tile_comes_once_from_a_coarser_level(seed):
     np.testing.assert_allclose(found.boxes.max(0), large, atol=9)
 
 
+def test_two_sure_pieces_of_one_object_are_redrawn_as_one_box():
+    views = ([100, 40, 128, 60], 0.9), ([100, 40, 220, 60], 0.6), ([192, 40, 220, 60], 0.8)
+    parts = [Found(np.float32([box]), np.float32([score]), np.zeros(1, int)) for box, score in views]
+    found = merge(grid(320, 100, 128), parts, 0.55)
+    assert found.boxes.tolist() == [[100, 40, 220, 60]] and found.scores.tolist() == pytest.approx([0.9])
+
+
 def test_close_neighbours_on_a_seam_stay_two():
     boxes = [[100, 40, 111, 60], [113, 40, 124, 60]]
     (found,) = scan(sees_white, [painted(224, 100, boxes)], Framing(128, None), 0.55)
