@@ -1,7 +1,6 @@
 """`check`: read a data set as `fit` would, and say what was found."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, read_block_name
 from datamodules.sources.summary import count_table, size_advice
+from experiments.terminal import printable
 
 
 def main(task: str, argv: list[str]) -> int:
@@ -70,14 +70,8 @@ def _write(console: Console, path: Path, text: str) -> None:
     _say(console, f"Wrote {path}")
 
 
-def _printable(text: str) -> str:
-    """A Chinese file name must not crash a terminal that cannot show it."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
 def _say(console: Console, text: str) -> None:
-    console.print(_printable(text))
+    console.print(printable(text))
 
 
 def _print(console: Console, found: LabelledSet) -> None:
@@ -89,7 +83,7 @@ def _print(console: Console, found: LabelledSet) -> None:
         for column, title in enumerate(header):
             table.add_column(title, justify="right" if column else "left")
         for row in rows:
-            table.add_row(*map(_printable, row))
+            table.add_row(*map(printable, row))
         console.print("", table, "", sep="\n")
     for note in found.notes:
         _say(console, f"note: {note}")

@@ -11,6 +11,7 @@ from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
 from experiments.inference.runtimes import Runtime, is_checkpoint
 from experiments.inference.runtimes.openvino_runtime import import_openvino
+from experiments.terminal import printable
 
 MOST_DRIFT = 0.03
 
@@ -52,7 +53,7 @@ def _export(
     from experiments.commands.export_report import print_comparison
     from experiments.commands.export_tiles import unlabelled_pictures
     from experiments.commands.export_versions import Exporter
-    from lightning_modules.checkpoint import load_network, memory_of, read_checkpoint
+    from lightning_modules.checkpoint import load_network, read_checkpoint
 
     network, card = load_network(weights, task)
     pictures = unlabelled_pictures(source, card) if source else None
@@ -61,7 +62,7 @@ def _export(
         from experiments.commands.export_scoring import LabelledImages  # and with it, Lightning
 
         try:
-            labelled = LabelledImages(card, memory_of(read_checkpoint(weights)), data)
+            labelled = LabelledImages(card, read_checkpoint(weights), data)
         except InputError as error:
             if most_drift and not source:
                 raise InputError(f"{error}\nTo calibrate on images that have no labels, give --source.") from error
@@ -73,7 +74,7 @@ def _export(
         versions.append(exporter.int8(pictures, most_drift))
     with replacing(out) as draft:
         draft.write_bytes(versions[-1].content)
-    print(f"Wrote {out} ({versions[-1].megabytes:.2f} MB)", flush=True)
+    print(printable(f"Wrote {out} ({versions[-1].megabytes:.2f} MB)"), flush=True)
     if labelled or most_drift or runtime:
         print_comparison(exporter, [exporter.checkpoint(), *versions], labelled, runtime)
 

@@ -1,16 +1,13 @@
 """The labelled set that an export is scored on."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import Any
 
-import datamodules
 from datamodules.card import Card
 from datamodules.geometry.scanning import Scannable, scan
 from datamodules.geometry.search import Run
-from datamodules.memory import Memory
-from datamodules.sources.options import SourceOptions
 from experiments.commands.export_tiles import CALIBRATION_IMAGES, some_of
+from experiments.commands.scored_set import scored_set
 from lightning_modules.scoring.evaluation import evaluate
 from lightning_modules.scoring.matching import Outcome, judge
 
@@ -18,13 +15,9 @@ from lightning_modules.scoring.matching import Outcome, judge
 class LabelledImages:
     """The checkpoint's own set, but for the options in `given`."""
 
-    def __init__(self, card: Card, memory: Memory, given: dict[str, Any]) -> None:
-        remembered = {field.name for field in fields(SourceOptions)} | {"demo_images"}
-        options = {name: value for name, value in memory["data"].items() if name in remembered} | given
-        self.card = card
+    def __init__(self, card: Card, checkpoint: dict[str, Any], given: dict[str, Any]) -> None:
         # Each image is read once, so none is cached.
-        self.data = getattr(datamodules, f"{card.task.title()}DataModule")(cache_gb=0, **options)
-        self.data.follow(card, memory, scoring=True)
+        self.card, self.data = card, scored_set(checkpoint, card, given | {"cache_gb": 0})
         self.scored = self.data.samples(self.data.scored_split("val"))
 
     def pictures(self) -> Iterator[Scannable]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-import datamodules
 from blocks.network import Network
 from datamodules.augment.corruptions import CORRUPTIONS, corrupt, resized
 from datamodules.base import TaskDataModule
@@ -19,8 +18,8 @@ from datamodules.cache import SampleCache
 from datamodules.card import Card
 from datamodules.memory import is_own_set
 from datamodules.samples import load_boxes
-from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Split
+from experiments.commands.scored_set import scored_set
 from lightning_modules.checkpoint import KEY, load_network, read_checkpoint
 from lightning_modules.scoring.evaluation import evaluate
 from lightning_modules.scoring.matching import Outcome
@@ -74,15 +73,10 @@ class Bench:
     ) -> None:
         self.seed = seed
         checkpoints = [read_checkpoint(path, task) for path in weights]
-        memory = checkpoints[0][KEY]
-        remembered = {field.name for field in fields(SourceOptions)} | {"batch_size", "demo_images"}
-        options = {name: value for name, value in memory["data"].items() if name in remembered} | (source or {})
         self.models: list[Model] = []
         for name, path in zip(model_names(weights), weights, strict=True):
             network, card = load_network(path, task)
-            data = getattr(datamodules, f"{task.title()}DataModule")(image_size=card.framing.image_size, **options)
-            data.follow(card, memory, scoring=True)
-            self.models.append(Model(name, network.to(device), card, data))
+            self.models.append(Model(name, network.to(device), card, scored_set(checkpoints[0], card, source or {})))
         self.split = self.models[0].data.scored_split(split)
         self.records = self.models[0].data.records(self.split)
         leaks = (self._leak(model, checkpoint[KEY]) for model, checkpoint in zip(self.models, checkpoints, strict=True))

@@ -8,10 +8,12 @@ import numpy as np
 import onnx
 import pytest
 import rasterio
+import torch
 from PIL import Image
 
 from blocks.runner import run_network
 from datamodules import CraterDataModule
+from datamodules.sources.scenes import write_demo
 from experiments.cli import main
 from experiments.commands import export_int8, export_versions
 from experiments.inference.runtimes import open_model
@@ -85,6 +87,16 @@ def test_int8_calibrates_on_a_scene_with_no_labels(cli, checkpoint, tmp_path):
     Image.new("L", (128, 128)).save(tmp_path / "blank.png")
     status, printed = cli(*command, "--source", "blank.png")
     assert status == 2 and "blank" in printed
+
+
+def test_another_set_is_not_read_by_the_options_of_the_checkpoints_own(cli, checkpoint, tmp_path):
+    content = torch.load(checkpoint)
+    content["overflight"]["data"] |= {"label_format": "coco", "group_by": r"orbit(\d+)"}
+    content["overflight"]["fingerprints"] = {}
+    torch.save(content, tmp_path / "own.ckpt")
+    write_demo("crater", tmp_path / "other", 4, size=128)
+    status, printed = cli("crater", "export", "--weights", "own.ckpt", "--out", "m.onnx", "--data.root", "other")
+    assert status == 0 and "Scored on" in printed, printed
 
 
 def test_a_failed_check_leaves_the_earlier_file(cli, checkpoint, tmp_path, monkeypatch):

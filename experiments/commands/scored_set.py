@@ -1,0 +1,22 @@
+"""The set that a checkpoint is scored on, outside a Trainer."""
+
+from dataclasses import fields
+from typing import Any
+
+import datamodules
+from datamodules.base import TaskDataModule
+from datamodules.card import Card
+from datamodules.sources.options import SourceOptions
+from experiments.training.layers import checkpoint_layer
+from lightning_modules.checkpoint import memory_of
+
+_FOR_SCORING = {field.name for field in fields(SourceOptions)} | {"batch_size", "demo_images"}
+
+
+def scored_set(checkpoint: dict[str, Any], card: Card, given: dict[str, Any]) -> TaskDataModule:
+    """Read as `validate` would: by the checkpoint's options but for those `given`, and as `card`'s model sees it."""
+    remembered = checkpoint_layer(checkpoint, given.get("root"), tuning=False)["data"]
+    options = {name: value for name, value in remembered.items() if name in _FOR_SCORING} | given
+    data: TaskDataModule = getattr(datamodules, f"{card.task.title()}DataModule")(**options)
+    data.follow(card, memory_of(checkpoint), scoring=True)
+    return data
