@@ -15,6 +15,7 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".avif"}
     | {".tif", ".tiff", ".jp2", ".pgm", ".ppm", ".cub", ".qub", ".vic", ".img", ".lbl"}
 )
+_RAW_SUFFIXES, _LABEL_SUFFIXES = (".img", ".qub"), (".lbl", ".xml")
 _JUNK = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"})
 _MASK_WORDS = frozenset(
     {"mask", "masks", "label", "labels", "gt", "groundtruth", "annotation", "annotations", "ann", "anns"}
@@ -69,10 +70,14 @@ def list_files(root: Path) -> list[str]:
 
 
 def find_images(path: Path | str) -> list[Path]:
-    """The file itself, or every image in a folder tree, sorted."""
+    """The file itself or its detached label, or every image in a folder tree, sorted."""
     path = Path(path)
     if path.is_file():
-        return [path]
+        if path.suffix.lower() not in _RAW_SUFFIXES:
+            return [path]
+        namesakes = (file for file in path.parent.iterdir() if fold(file.stem) == fold(path.stem))
+        labels = [file.name for file in namesakes if file.suffix.lower() in _LABEL_SUFFIXES]
+        return [path.parent / name for name in images_among(path.parent, sorted([path.name, *labels]))]
     if not path.is_dir():
         raise InputError(f"{path} does not exist. Give an image, or a folder of images.")
     return [path / name for name in images_among(path, list_files(path))]
@@ -81,11 +86,11 @@ def find_images(path: Path | str) -> list[Path]:
 def images_among(root: Path, files: list[str]) -> list[str]:
     """The files to open as images. A planetary image with a detached label is opened by that label."""
     parts = {name: split_name(name) for name in files}
-    raw = {(folder, fold(stem)): name for name, (folder, stem, suffix) in parts.items() if suffix in (".img", ".qub")}
+    raw = {(folder, fold(stem)): name for name, (folder, stem, suffix) in parts.items() if suffix in _RAW_SUFFIXES}
     detached = {
         raw[folder, fold(stem)]: name
         for name, (folder, stem, suffix) in reversed(parts.items())
-        if suffix in (".lbl", ".xml") and (folder, fold(stem)) in raw and _is_raster(root / name)
+        if suffix in _LABEL_SUFFIXES and (folder, fold(stem)) in raw and _is_raster(root / name)
     }
     # Any other .lbl describes a table, or an image that can be opened without it.
     return sorted(detached.get(name, name) for name in files if parts[name][2] in IMAGE_SUFFIXES - {".lbl"})

@@ -17,6 +17,7 @@ from experiments.inference.predictor import Predictor
 from experiments.inference.progress import Progress
 from experiments.inference.results import Results, earlier_masks, refuse_foreign_results, results_in
 from experiments.inference.runtimes import Runtime
+from experiments.terminal import printable
 
 PREDICTOR_OPTIONS = "threshold", "mask_threshold", "device", "runtime", "batch_size", "bands", "tile", "scale"
 
@@ -38,6 +39,8 @@ def main(task: str, argv: list[str]) -> int:
         raise InputError(f"{given.weights} gives only masks, so it counts no craters. Leave out --area.")
     try:
         results = _predict(predictor, images, given)
+    except BrokenPipeError:  # Standard output's, and no fault of --out.
+        raise
     except OSError as error:
         raise InputError(
             f"{error.filename or given.out} cannot be written: {error.strerror or error}.\n"
@@ -46,11 +49,11 @@ def main(task: str, argv: list[str]) -> int:
 
     found = f", {results.objects} found at a score of {predictor.card.threshold:.3f} or more"
     print(f"{len(results.done)} image{'s' * (len(results.done) != 1)}{found * predictor.finds_objects}")
-    print("Written:", *(given.out / name for name in results_in(given.out)), sep="\n  ")
+    print("Written:", *(printable(str(given.out / name)) for name in results_in(given.out)), sep="\n  ")
     if given.labels:
-        print(f"Model-labelled files to correct: {given.labels_dir}")
+        print(printable(f"Model-labelled files to correct: {given.labels_dir}"))
     if results.failures:
-        heading = f"error: {len(results.failures)} of {len(images)} images could not be read:"
+        heading = f"error: {len(results.failures)} of {len(images)} images failed:"
         print(heading, *results.failures.values(), sep="\n  ", file=sys.stderr)
     return 2 if results.failures else 0
 
@@ -96,7 +99,10 @@ def _fill(results: Results, predictor: Predictor, progress: Progress) -> None:
         if isinstance(result, InputError):
             results.fail(path, str(result))
         else:
-            progress.tell(results.images[path], result.notes + results.add(path, result))
+            try:
+                progress.tell(results.images[path], result.notes + results.add(path, result))
+            except InputError as error:  # --area does not suit this image's map.
+                results.fail(path, f"{path}: {error}")
         progress.done += 1
         progress.show()
 

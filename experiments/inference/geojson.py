@@ -56,7 +56,7 @@ def _features(name: str, prediction: Prediction) -> Iterator[dict[str, Any]]:
         if not np.isfinite(row).all():
             continue
         numbers = dict(zip(columns, row.tolist(), strict=True))
-        point = [numbers[f"{'' if place else 'camera_'}{axis}"] for axis in ("lon", "lat")]
+        point = [numbers["lon"], numbers["lat"]]
         geometry = (corners is not None and _polygon(corners[index])) or {"type": "Point", "coordinates": point}
         properties = {"image": name, "label": label, **numbers, "position_of": "object" if place else "camera"}
         yield {"type": "Feature", "geometry": geometry, "properties": properties}

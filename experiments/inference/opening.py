@@ -41,6 +41,11 @@ class Opened:
     def is_tiled(self) -> bool:
         return max(self.size) > self.card.framing.image_size or self.plan.stretch != UNSTRETCHED
 
+    @property
+    def scrolls(self) -> bool:
+        """Its rows are read as they are needed, and it is never held whole."""
+        return self.picture is None and self.header.driver is not None
+
     def decode(self) -> Picture:
         if self.picture is None:
             self.picture = read_picture(self.path, self.card.pixels, long_side=max(self.size))
@@ -49,8 +54,8 @@ class Opened:
         return self.picture
 
     def rows(self, ranges: list[tuple[int, int]]) -> Iterator[Patch]:
-        if self.picture is not None:
-            return Patch(self.picture.pixels, self.picture.valid).rows(ranges)
+        if not self.scrolls:
+            return Patch(self.decode().pixels, self.decode().valid).rows(ranges)
         from datamodules.sources.pixels.scrolling import scroll
 
         return _one_ahead(scroll(self.path, str(self.header.driver), self.card.pixels, self.size, ranges))

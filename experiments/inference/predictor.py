@@ -141,9 +141,9 @@ class Predictor:
         return predictions
 
     def _tiled(self, image: Opened, folder: Path | None, watch: Watch | None) -> Prediction:
-        if not image.header.driver:
-            image.decode()
-        scene = Scene(self._search, image.size, {} if image.picture else DiskShelf(folder), image.plan.stretch)
+        if not image.scrolls:
+            image.decode()  # EXIF after a PNG's pixels may turn it, and change its size.
+        scene = Scene(self._search, image.size, DiskShelf(folder) if image.scrolls else {}, image.plan.stretch)
         for share in scene.scan(image.rows):
             if watch:
                 watch(image, share)

@@ -99,6 +99,8 @@ class Results:
                 )
         elif self.area:
             notes.append("It is on no map, so --area does not apply and there is no Craterstats file.")
+        if prediction.camera and self._table:
+            notes.append("A photo's lon,lat are where its camera was, from EXIF, and not where the objects are.")
         if prediction.has_mask:
             files.append(f"{MASKS}/{self._stems[name]}.{'tif' if prediction.place else 'png'}")
             sketch = write_mask(prediction, self.folder / files[0])

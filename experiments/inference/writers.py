@@ -25,7 +25,9 @@ def columns_of(prediction: Prediction) -> dict[str, np.ndarray]:
     if craters and prediction.diameters_km is not None:
         columns["diameter_km"] = prediction.diameters_km
     if prediction.camera:
-        columns["camera_lon"], columns["camera_lat"] = np.tile(prediction.camera, (len(prediction.scores), 1)).T
+        # The only position that is known. The second pair of columns says whose it is.
+        for axis, degrees in zip(("lon", "lat"), prediction.camera, strict=True):
+            columns[axis] = columns[f"camera_{axis}"] = np.full(len(prediction.scores), degrees)
     return {name: values.astype(float).round(_DECIMALS.get(name, 2)) for name, values in columns.items()}
 
 

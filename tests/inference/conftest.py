@@ -11,7 +11,8 @@ from scipy import ndimage
 from datamodules.card import Card
 from datamodules.geometry.framing import Framing
 from datamodules.sources.images import PixelRule
-from experiments.inference import predictor
+from datamodules.sources.pixels import header, scrolling
+from experiments.inference import opening, predictor
 
 CARDS = {
     "crater": Card("crater", ["crater"], PixelRule(1), Framing(128, None, True), 0.4, mask_threshold=0.3),
@@ -38,6 +39,14 @@ def model(monkeypatch):
 
     monkeypatch.setattr(predictor, "open_model", lambda path, task, **_: (run, CARDS[task or "crater"]))
     return state
+
+
+@pytest.fixture
+def by_rows(monkeypatch):
+    """Small files take the way of huge ones."""
+    monkeypatch.setattr(opening, "DECODED_AHEAD", 0)
+    monkeypatch.setattr(header, "_LARGEST_DECODED_WHOLE", 0)
+    monkeypatch.setattr(scrolling, "_PIXELS_AT_ONCE", 20_000)
 
 
 @pytest.fixture

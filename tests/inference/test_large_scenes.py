@@ -1,5 +1,6 @@
 """Choosing a scale, reading by rows, and going on after an interruption."""
 
+import io
 import json
 import subprocess
 import sys
@@ -17,26 +18,18 @@ from datamodules.geometry.framing import Framing
 from datamodules.geometry.tiling import spans_of
 from datamodules.sources.georeference import Georeference
 from datamodules.sources.images import PixelRule
-from datamodules.sources.pixels import header, scrolling
+from datamodules.sources.pixels import scrolling
 from datamodules.sources.pixels.header import Header
 from datamodules.sources.record import Record, Window
 from datamodules.sources.scale import crater_framing_for, framing_for
 from experiments import Predictor
-from experiments.inference import opening
+from experiments.commands.export_tiles import unlabelled_pictures
 from experiments.inference.planning import plan_for
 
 UTM = "EPSG:32633", Affine(1, 0, 5e5, 0, -1, 0)
 CHIPS = Framing(400, 400, usual_side=800, largest_side=1000)
 MAPPED = replace(CHIPS, ground_scale=4.0, ground_spread=1.5)
 PHOTO = 6000, 4000
-
-
-@pytest.fixture
-def by_rows(monkeypatch):
-    """Small files take the way of huge ones."""
-    monkeypatch.setattr(opening, "DECODED_AHEAD", 0)
-    monkeypatch.setattr(header, "_LARGEST_DECODED_WHOLE", 0)
-    monkeypatch.setattr(scrolling, "_PIXELS_AT_ONCE", 20_000)
 
 
 def dotted(width, height):
@@ -134,7 +127,10 @@ def test_a_scene_that_is_cut_short_fails_alone(name, by_rows, predict, table, tm
     assert {row["image"] for row in table("craters.csv")} == {"b.png"}
 
 
-def test_memory_does_not_follow_a_scenes_height(by_rows, predict, geotiff):
+def test_memory_does_not_follow_a_scenes_height(by_rows, predict, geotiff, monkeypatch):
+    # pathlib interns every file's name. Now and then that makes Python rebuild its table of them, which takes 8 MB.
+    monkeypatch.setattr(sys, "intern", str)
+
     def peak(height):
         pixels = np.zeros((height, 500), np.uint8)
         pixels[50:70, 50:70] = 255
@@ -146,8 +142,32 @@ def test_memory_does_not_follow_a_scenes_height(by_rows, predict, geotiff):
         return most
 
     peak(200)  # imports
-    # One of Python's own tables, such as that of interned strings, may happen to double during a run.
-    assert any(peak(5000) < 1.5 * peak(500) for _ in range(2))
+    assert peak(5000) < 1.5 * peak(500)
+
+
+def test_rows_between_far_ranges_are_not_held(by_rows, geotiff):
+    path = geotiff("a.tif", pixels := dotted(500, 5000), *UTM)
+    rows = scrolling.scroll(path, "GTiff", PixelRule(1), (500, 5000), [(0, 50), (4900, 4990)])
+    next(rows)
+    tracemalloc.start()
+    last = next(rows)
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(last.pixels[..., 0], pixels[4900:4990]) and most < pixels.nbytes / 4
+
+
+def test_int8_calibrates_on_a_mosaic_that_is_not_read_by_rows(tmp_path):
+    Image.fromarray(dotted(1500, 1500)).save(tmp_path / "a.jpg")
+    card = Card("crater", ["crater"], PixelRule(1), Framing(128, None, True), 0.5)
+    assert [strip.source_size for strip in unlabelled_pictures(tmp_path, card)] == [(1500, 128)] * 8
+
+
+def test_a_name_that_the_terminal_cannot_show_stops_nothing(predict, table, tmp_path, monkeypatch):
+    Image.fromarray(dotted(200, 100)).save(tmp_path / "月.png")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        assert predict("crater", "月.png", "--labels", "yolo", "--labels_dir", "标签")[0] == 0
+    assert {row["image"] for row in table("craters.csv")} == {"月.png"}
 
 
 def written(folder):

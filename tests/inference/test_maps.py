@@ -12,6 +12,9 @@ from PIL import ExifTags, Image
 from rasterio.crs import CRS
 from rasterio.warp import transform as reproject
 
+from tests.sources.maps import on_rasters
+from tests.sources.sets import read
+
 MOON = 1737.4
 DEGREE = math.radians(MOON * 1000)
 FLAT, SPHERE = f"+proj=eqc +R={MOON * 1000}", f"+proj=longlat +R={MOON * 1000}"
@@ -67,14 +70,58 @@ def test_a_crater_has_its_true_place_and_size(name, predict, geotiff, table, tmp
 
 
 @pytest.mark.parametrize(
-    ("driver", "name"), [("ISIS3", "a.cub"), ("PDS4", "a.xml"), ("VICAR", "a.vic"), ("PNG", "a.png")]
+    ("driver", "name"),
+    [("ISIS3", "a.cub"), ("PDS4", "a.xml"), ("VICAR", "a.vic"), ("PNG", "a.png"), ("JP2OpenJPEG", "a.jp2")],
 )
-def test_other_formats_on_a_map(driver, name, predict, geotiff, table, tmp_path):
+def test_other_formats_on_a_map(driver, name, by_rows, predict, geotiff, table, tmp_path):
     crs, transform, (lon, lat) = MAPS["equator"]
     geotiff(f"in/{name}", moon(crs, transform, [(lon, lat, 3)]), crs, transform, driver)
     assert predict("crater", "in")[0] == 0
     (row,) = table("craters.csv")
     assert (float(row["lon"]), float(row["lat"])) == pytest.approx((lon, lat), abs=0.005)
+
+
+PDS3 = """PDS_VERSION_ID = PDS3
+RECORD_TYPE = FIXED_LENGTH
+RECORD_BYTES = 1000
+^IMAGE = {pointer}
+TARGET_NAME = MOON
+OBJECT = IMAGE_MAP_PROJECTION
+  MAP_PROJECTION_TYPE = EQUIRECTANGULAR
+  A_AXIS_RADIUS = 1737.4 <KM>
+  B_AXIS_RADIUS = 1737.4 <KM>
+  C_AXIS_RADIUS = 1737.4 <KM>
+  CENTER_LATITUDE = 0.0 <DEG>
+  CENTER_LONGITUDE = 180.0 <DEG>
+  MAP_SCALE = 0.1 <KM/PIXEL>
+  LINE_PROJECTION_OFFSET = 199.5
+  SAMPLE_PROJECTION_OFFSET = -0.5
+END_OBJECT = IMAGE_MAP_PROJECTION
+OBJECT = IMAGE
+  LINES = 400
+  LINE_SAMPLES = 500
+  SAMPLE_TYPE = MSB_INTEGER
+  SAMPLE_BITS = 16
+  MISSING_CONSTANT = -32768
+END_OBJECT = IMAGE
+END
+"""
+
+
+@pytest.mark.parametrize(("detached", "source"), [(False, "in"), (True, "in"), (True, "in/A.IMG")])
+def test_pds3(detached, source, by_rows, predict, table, tmp_path):
+    values = moon(f"{FLAT} +lon_0=180", Affine(100, 0, 0, 0, -100, 20_000), [(-179.5, 0.1, 12)]).astype(int) * 15
+    values[:, 300:] = -32768
+    label, content = PDS3.format(pointer='"A.IMG"' if detached else 2).encode(), values.astype(">i2").tobytes()
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/A.IMG").write_bytes(content if detached else label.ljust(1000) + content)
+    if detached:
+        (tmp_path / "in/A.LBL").write_bytes(label)
+    assert predict("crater", source)[0] == 0
+    (row,) = table("craters.csv")
+    assert (float(row["lon"]), float(row["lat"])) == pytest.approx((-179.5, 0.1), abs=0.005)
+    area = re.search(r"area = (.+)", (tmp_path / "p/craterstats/A.diam").read_text())[1]
+    assert (float(row["diameter_km"]), float(area)) == pytest.approx((12, 30 * 40), rel=0.03)
 
 
 def zone(width, south, north):
@@ -109,6 +156,16 @@ def test_the_counted_area_leaves_out_nodata_and_follows_a_polygon(predict, geoti
     assert not list((tmp_path / "p/craterstats").iterdir())
 
 
+def test_an_area_that_one_map_cannot_show_does_not_stop_the_rest(predict, geotiff, table, tmp_path):
+    crs, transform, (lon, lat) = MAPS["equator"]
+    pixels = moon(crs, transform, [(lon, lat, 3)])
+    geotiff("in/0.tif", pixels, f"+proj=ortho +lon_0=-150 +R={MOON * 1000}", centred(0, 0))
+    geotiff("in/a.tif", pixels, crs, transform)
+    (tmp_path / "area.json").write_text('{"type": "Polygon", "coordinates": [[[29, -1], [31, -1], [30, 2]]]}')
+    status, printed = predict("crater", "in", "--area", "area.json")
+    assert status == 2 and "0.tif: The polygon of --area" in printed and count(tmp_path)[1] == 1
+
+
 @pytest.mark.parametrize(
     "text", ["", "[1]", '{"type": "Point"}', '{"type": "Polygon", "coordinates": [[[9e5, 0], [1, 0], [1, 1]]]}']
 )
@@ -132,18 +189,57 @@ def test_boxes_are_anticlockwise_polygons_cut_at_180(predict, geotiff, tmp_path)
     assert ((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(1) > 0).all() and "crs" not in document
 
 
+@pytest.mark.parametrize("format", ["geojson", "table"])
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [("EPSG:4326", Affine(0.01, 0, 179, 0, -0.01, 1)), ("EPSG:32633", centred(5e5, 4e6, 35)), (FLAT, centred(0, 0))],
+)
+def test_detections_read_back_as_labels(format, crs, transform, predict, geotiff, tmp_path):
+    pixels = np.zeros((200, 256), np.uint8)
+    pixels[20:60, 20:40] = pixels[100:140, 80:140] = 255
+    assert predict("bridge", geotiff("a.tif", pixels, crs, transform))[0] == 0
+    found = read(tmp_path, label_format=format, block_px=256)
+    assert found.classes == ["bridge"] and not found.problems
+    np.testing.assert_allclose(on_rasters(found), [[20, 20, 40, 60], [80, 100, 140, 140]], atol=0.01)
+
+
+def gps(degrees):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: (degrees, 0.0, 0.0), 3: "E", 4: (2 * degrees, 0.0, 0.0)})
+    return exif
+
+
 def test_a_camera_position_is_named_as_such_and_bodies_stay_apart(predict, geotiff, table, tmp_path):
     pixels = np.zeros((200, 256), np.uint8)
     pixels[20:60, 20:40] = 255
     geotiff("in/c.tif", pixels, FLAT, centred(0, 0))
     for name, degrees in ("a", 0.0), ("b", 12.0):
-        exif = Image.Exif()
-        exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: (degrees, 0.0, 0.0), 3: "E", 4: (2 * degrees, 0.0, 0.0)})
-        Image.fromarray(pixels).save(tmp_path / f"in/{name}.jpg", exif=exif)
-    assert predict("bridge", "in")[0] == 0
-    rows = table("detections.csv")
-    assert list(rows[0])[7:] == ["lon", "lat", "camera_lon", "camera_lat"]
-    assert [(bool(row["lon"]), row["camera_lat"]) for row in rows] == [(False, ""), (False, "-12.0000000"), (True, "")]
+        Image.fromarray(pixels).save(tmp_path / f"in/{name}.jpg", exif=gps(degrees))
+    status, printed = predict("bridge", "in")
+    assert status == 0 and "b.jpg: A photo's lon,lat are where its camera was" in printed
+    no_fix, photo, raster = (list(row.values())[7:] for row in table("detections.csv"))
+    assert list(table("detections.csv")[0])[7:] == ["lon", "lat", "camera_lon", "camera_lat"]
+    assert no_fix == [""] * 4 and list(map(float, photo)) == [24, -12] * 2 and all(raster[:2]) and not any(raster[2:])
     (feature,) = json.loads((tmp_path / "p/detections.geojson").read_text())["features"]
     assert (feature["geometry"]["coordinates"], feature["properties"]["position_of"]) == ([24, -12], "camera")
     assert "c.tif" in (tmp_path / "p/detections.1737km.geojson").read_text()
+
+
+def test_a_photos_craters_read_back_in_pixels(predict, tmp_path):
+    pixels = np.zeros((100, 120), np.uint8)
+    pixels[20:60, 30:70] = 255
+    Image.fromarray(pixels).save(tmp_path / "a.jpg", exif=gps(12.0))
+    assert predict("crater", "a.jpg")[0] == 0
+    assert on_rasters(read(tmp_path, "craters")).tolist() == [[30, 20, 70, 60]]
+
+
+def test_a_geotiff_that_kept_its_cameras_tags_is_on_its_map(predict, table, tmp_path):
+    pixels, tags = np.zeros((200, 256), np.uint8), gps(12.0)
+    pixels[20:60, 20:40] = 255
+    tags[ExifTags.IFD.GPSInfo] = tags.get_ifd(ExifTags.IFD.GPSInfo)
+    scale, tie_point, wgs_84 = (0.01, 0.01, 0.0), (0.0, 0.0, 0.0, 5.0, 1.0, 0.0), (1024, 0, 1, 2, 2048, 0, 1, 4326)
+    tags.update({33550: scale, 33922: tie_point, 34735: (1, 1, 0, 2, *wgs_84)})
+    Image.fromarray(pixels).save(tmp_path / "a.tif", exif=tags)
+    assert predict("bridge", "a.tif")[0] == 0
+    (row,) = table("detections.csv")
+    assert (float(row["lon"]), float(row["lat"])) == pytest.approx((5.3, 0.6))

@@ -49,7 +49,8 @@ def parse_table(file: IO[str]) -> tuple[MapLabels | None, list[Annotation]]:
         try:
             if len(row) > len(titles) and "".join(row[len(titles) :]).strip():
                 raise LabelError(f"it has {len(row)} cells under {len(titles)} titles")
-            if ground and (row[ground.lon].strip() or not in_pixels):
+            # In `predict`'s row for a photo, the position is the camera's and the diameter is in pixels.
+            if ground and (not in_pixels or (row[ground.lon].strip() and not cells.get("camera_lon"))):
                 circles.extend(_circle(row, ground, titles, decimal_comma))
                 if image:
                     labels.features[len(circles) // 3 - 1] = Feature(image=image)

@@ -12,6 +12,7 @@ from datamodules.sources.record import Window
 
 _SAMPLE_SIDE = 1024
 _PNG, _JPEG = b"\x89PNG", b"\xff\xd8"
+_GEO_KEYS = 34735
 _LABELS = {
     b"IsisCube": "ISIS3",
     b"^QUBE": "ISIS2",
@@ -93,13 +94,13 @@ def _head(path: Path) -> bytes:
 
 
 def _is_camera_tiff(path: Path) -> bool:
-    """Whether an 8-bit TIFF has an EXIF turn or position, which GDAL would pass over."""
+    """Whether an 8-bit TIFF that is on no map has an EXIF turn or position, which GDAL would pass over."""
     from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
     try:
         with TiffImageFile(path) as image:
             tags = image.tag_v2
             from_camera = tags.get(ExifTags.Base.Orientation, 1) != 1 or ExifTags.IFD.GPSInfo in tags
-            return from_camera and max(tags.get(BITSPERSAMPLE, (1,))) <= 8
+            return from_camera and _GEO_KEYS not in tags and max(tags.get(BITSPERSAMPLE, (1,))) <= 8
     except (OSError, SyntaxError, ValueError, TypeError):
         return False

@@ -39,6 +39,8 @@ def scroll(
             while held_bottom < last:
                 held.append(next(chunks))
                 held_bottom += len(held[-1].pixels)
+                if held_bottom <= first:  # The ranges may lie far apart.
+                    held, held_top = [], held_bottom
             while held_top + len(held[0].pixels) <= first:
                 held_top += len(held.pop(0).pixels)
             band, rows = stacked(held), (top * step - held_top, min(bottom * step, height) - held_top)
