@@ -1,70 +1,107 @@
-"""Training and batched inference on a GPU, in images a second, on generated scenes.
+"""Training and batched inference on one GPU beside YOLO26n and YOLO11n, in images a second, on generated scenes.
 
-python benchmarks/gpu.py
+pip install ".[peers]" && python benchmarks/gpu.py
 """
 
 import argparse
 import logging
 import statistics
+import tempfile
 import time
 import warnings
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import peer
 import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
+from timing import SIDE, spread
 
-from blocks.runner import run_network
 from callbacks import EMA
 from datamodules import BridgeDataModule
+from datamodules.geometry.scanning import scan
+from datamodules.sources.scenes import write_demo
+from experiments.inference.runtimes import open_model
 from lightning_modules import BridgeModule
 
-SIDE, WARM_STEPS, TIMED_STEPS = 416, 15, 60
+PEERS, EPOCHS = ("yolo26n", "yolo11n"), 5
+"""Of the epochs, the first warms up, and the peer validates in the last."""
 
 
-def training_rate(data: BridgeDataModule, precision: str) -> float:
-    """Whole steps of a Trainer: loading, augmentation, loss, optimiser and average."""
-    clock = {}
+def our_epochs(data: BridgeDataModule, device: str, checkpoint: Path) -> list[float]:
+    """Seconds of whole epochs of a Trainer: loading, augmentation, loss, optimiser and average."""
+    clock = []
 
-    def read_clock(trainer: Trainer, *_: object) -> None:
-        if trainer.global_step in (WARM_STEPS, WARM_STEPS + TIMED_STEPS):
-            torch.cuda.synchronize()
-            clock[trainer.global_step] = time.perf_counter()
+    def read_clock(*_: object) -> None:
+        getattr(torch, device).synchronize()
+        clock.append(time.perf_counter())
 
-    Trainer(
-        accelerator="cuda",
+    trainer = Trainer(
+        accelerator=device,
         devices=1,
-        precision=precision,
-        max_steps=WARM_STEPS + TIMED_STEPS,
+        max_epochs=EPOCHS,
         limit_val_batches=0,
-        callbacks=[EMA(), LambdaCallback(on_train_batch_end=read_clock)],
+        callbacks=[EMA(), LambdaCallback(on_train_start=read_clock, on_train_epoch_end=read_clock)],
         **dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False),
-    ).fit(BridgeModule.for_data(data, pretrained=False, freeze=True), data)
-    return TIMED_STEPS * data.batch_size / (clock[WARM_STEPS + TIMED_STEPS] - clock[WARM_STEPS])
+    )
+    trainer.fit(BridgeModule.for_data(data, pretrained=False, freeze=True), data)
+    trainer.save_checkpoint(checkpoint)
+    return [end - start for start, end in pairwise(clock)]
 
 
-def inference_rate(batch_size: int) -> float:
-    """From uint8 on the host to decoded outputs on the host."""
-    network = BridgeModule(pretrained=False).network.cuda().eval()
-    images = np.random.default_rng(0).integers(256, size=(batch_size, SIDE, SIDE, 3), dtype=np.uint8)
+def call_seconds(call: Callable[[], object], calls: int) -> list[float]:
     times = []
-    for _ in range(30):
+    for _ in range(calls + 3):
         start = time.perf_counter()
-        run_network(network, images)
+        call()
         times.append(time.perf_counter() - start)
-    return batch_size / statistics.median(times[5:])
+    return times[3:]
+
+
+def inference(data: BridgeDataModule, device: str, checkpoint: Path, calls: int) -> dict[str, list[float]]:
+    """Seconds for a batch, from uint8 images on the host to suppressed boxes on the host."""
+    size = data.batch_size
+    pictures = data.samples("train").get(range(size))
+    run, card = open_model(checkpoint, device=device)
+    jobs = {"Overflight": lambda: scan(run, pictures, card.framing, card.suppression_iou, 0.25, size)}
+    images = [np.ascontiguousarray(picture.pixels) for picture in pictures]
+    options = {"imgsz": SIDE, "batch": size, "device": device, "half": device == "cuda"}
+    for name in PEERS:
+        model = peer.YOLO(f"{name}.yaml")
+        jobs[name] = lambda model=model: [found.boxes.data.cpu() for found in model.predict(images, **options)]
+    return {name: call_seconds(job, calls) for name, job in jobs.items()}
+
+
+def report(work: str, images: int, seconds: dict[str, list[float]]) -> None:
+    best = min(statistics.median(seconds[name]) for name in PEERS)
+    for name, times in seconds.items():
+        rates = spread([images / each for each in times], 0)
+        print(f"| {work} | {name} | {rates} | {best / statistics.median(times):.2f} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch_sizes", type=int, nargs="+", default=[16, 64])
+    parser.add_argument("--images", type=int, default=800, help="How many scenes are generated.")
+    parser.add_argument("--calls", type=int, default=20, help="How many batches of inference are timed.")
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="cpu is for trying this script.")
+    given = parser.parse_args()
+    if given.device == "cuda" and not torch.cuda.is_available():
+        raise SystemExit(print("There is no GPU, so nothing was measured."))
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    print(torch.cuda.get_device_name(), "torch", torch.__version__)
-    scenes = BridgeDataModule(image_size=SIDE)
-    for scenes.batch_size in parser.parse_args().batch_sizes:
-        rates = {f"train {precision}": training_rate(scenes, precision) for precision in ("32", "bf16-mixed")}
-        rates["inference"] = inference_rate(scenes.batch_size)
-        print(
-            f"batch {scenes.batch_size}:", ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items()), flush=True
-        )
+    print(torch.cuda.get_device_name() if given.device == "cuda" else "CPU", "with torch", torch.__version__)
+    print("\n| Work | Program | Images a second | Times as fast as the best peer |\n|---|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        root, checkpoint = Path(scratch) / "set", Path(scratch) / "model.ckpt"
+        write_demo("bridge", root, given.images, size=SIDE)
+        for batch in given.batch_sizes:
+            data = BridgeDataModule(root, image_size=SIDE, batch_size=batch)
+            epochs = {"Overflight": our_epochs(data, given.device, checkpoint)}
+            epochs |= {name: peer.epoch_seconds(name, str(root), EPOCHS, given.device, batch, False) for name in PEERS}
+            warm = {name: seconds[1:-1] for name, seconds in epochs.items()}
+            report(f"Training, batch {batch}", len(data.records("train")), warm)
+            report(f"Inference, batch {batch}", batch, inference(data, given.device, checkpoint, given.calls))

@@ -1,53 +1,54 @@
-"""Networks alone at batch 1 in float32, turn by turn in one run: ours, and Ultralytics' untrained.
-
-pip install ".[peers]" && python benchmarks/latency.py
-"""
+"""Networks alone in ONNX Runtime, at batch 1 in float32, turn by turn. Ours are the graphs that `export` writes."""
 
 import contextlib
 import io
-import os
 import statistics
 import tempfile
 import time
 import warnings
-from pathlib import Path
-
-os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ORT_DISABLE_TELEMETRY="1")
 
 import numpy as np
-import onnxruntime
+import peer
+import segmentation_models_pytorch as smp
 import torch
-from ultralytics import YOLO
+from timing import SIDE, spread
 
-from blocks.compression.cost import latency_ms
-from blocks.detection.arrangements import build_detector
-from blocks.segmentation.arrangements import build_segmenter
+from blocks.export.tracing import traced
+from experiments.inference.runtimes.onnxruntime_runtime import open_session
+from experiments.training.layers import preset_layer
+from lightning_modules import BridgeModule, CraterModule
 
-SIDE, THREADS, ROUNDS = 416, 2, 5
+ROUNDS = 9
 
 
-def exported(network: torch.nn.Module, channels: int) -> bytes:
-    # The exporter would merge the equal biases of an untrained network, which no trained one allows.
+def as_if_trained(network: torch.nn.Module) -> torch.nn.Module:
+    """The exporter would merge the equal biases of an untrained network."""
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             torch.nn.init.normal_(layer.bias)
-    file = io.BytesIO()
-    torch.onnx.export(network.eval(), (torch.rand(1, channels, SIDE, SIDE),), file, dynamo=False, opset_version=17)
+    return network.eval()
+
+
+def exported(kind: type[BridgeModule | CraterModule], **options: object) -> bytes:
+    module = kind(pretrained=False, **options)
+    return traced(as_if_trained(module.network), module.channels, "images").SerializeToString()
+
+
+def smp_unet() -> bytes:
+    file, network = io.BytesIO(), as_if_trained(smp.Unet("resnet18", encoder_weights=None, in_channels=1))
+    torch.onnx.export(network, (torch.rand(1, 1, SIDE, SIDE),), file, dynamo=False, opset_version=17)
     return file.getvalue()
 
 
-def onnx_milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
+def milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
     """Each round's median."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # or an idle session slows the next
-    sessions = {name: onnxruntime.InferenceSession(model, options) for name, model in models.items()}
+    sessions = {name: open_session(model, "cpu") for name, model in models.items()}
     medians: dict[str, list[float]] = {name: [] for name in models}
     for _ in range(ROUNDS):
         for name, session in sessions.items():
             (slot,) = session.get_inputs()
-            feed, times = {slot.name: np.random.default_rng(0).random(slot.shape, np.float32)}, []
-            while sum(times) < 0.3 or len(times) < 2:
+            feed, times = {slot.name: np.random.default_rng(0).random((1, slot.shape[1], SIDE, SIDE), np.float32)}, []
+            while sum(times) < 0.15:
                 start = time.perf_counter()
                 session.run(None, feed)
                 times.append(time.perf_counter() - start)
@@ -57,17 +58,20 @@ def onnx_milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    torch.set_num_threads(THREADS)
-    networks = {name: (build_detector(name, 1, image_size=SIDE), 3) for name in ("overflight", "mma_yolov5", "yolov5s")}
-    networks["crater default"] = build_segmenter("overflight", image_size=SIDE), 1
-    for name, p, depthwise in ("U-Net P1", 1, False), ("U-Net P4", 4, False), ("U-Net DS_P4", 4, True):
-        networks[name] = build_segmenter("unet", image_size=SIDE, p=p, depthwise=depthwise), 1
-    models = {name: exported(*network) for name, network in networks.items()}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for peer in "yolo26n", "yolo11n":
-            models[peer] = Path(YOLO(f"{peer}.yaml").export(format="onnx", imgsz=SIDE)).read_bytes()
+        detectors = {name: peer.export(name).read_bytes() for name in ("yolo26n", "yolo11n", "yolov5n")}
+    detectors |= {
+        "default": exported(BridgeModule),
+        "large": exported(BridgeModule, **preset_layer("bridge", "large")["model"]),
+    }
+    detectors |= {name: exported(BridgeModule, architecture=name) for name in ("mma_yolov5", "yolov5s")}
+    segmenters = {"smp U-Net, ResNet-18": smp_unet(), "crater default": exported(CraterModule)}
+    for name, p, depthwise in ("U-Net P1", 1, False), ("U-Net P4", 4, False), ("U-Net DS_P4", 4, True):
+        segmenters[name] = exported(CraterModule, architecture="unet", p=p, depthwise=depthwise)
 
-    print("| Network | ONNX Runtime, ms (range of rounds) | torch, ms |\n|---|--:|--:|")
-    for name, medians in onnx_milliseconds(models).items():
-        eager = f"{latency_ms(*networks[name], SIDE):.1f}" if name in networks else ""
-        print(f"| {name} | {statistics.median(medians):.1f} ({min(medians):.1f}–{max(medians):.1f}) | {eager} |")
+    print("| Network | Milliseconds | Times as fast as the best peer |\n|---|--:|--:|")
+    for models, peers in (detectors, ["yolo26n", "yolo11n"]), (segmenters, ["smp U-Net, ResNet-18"]):
+        times = milliseconds(models)
+        best = min(statistics.median(times[name]) for name in peers)
+        for name, medians in times.items():
+            print(f"| {name} | {spread(medians, 2)} | {best / statistics.median(medians):.2f} |", flush=True)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datamodules.geometry.patch import Patch
 from datamodules.geometry.scanning import FILL
 from datamodules.sources.record import IGNORE, Record
 
@@ -73,11 +74,11 @@ class Stack:
         planes = np.full(shape, IGNORE if self.has_masks else 0, np.uint8) if needs_planes else None
         for row, (sample, (width, height)) in enumerate(zip(samples, self.sizes, strict=True)):
             cell = np.s_[row, 1 : height + 1, 1 : width + 1]
-            images[cell] = sample.pixels
+            images[cell] = Patch(sample.pixels, sample.valid).filled()
             if planes is not None and sample.mask is not None:
                 planes[cell] = sample.mask
             if planes is not None and sample.valid is not None:
-                images[cell][~sample.valid], planes[cell][~sample.valid] = FILL, IGNORE
+                planes[cell][~sample.valid] = IGNORE
         self.images = torch.from_numpy(images)
         self.planes = None if planes is None else torch.from_numpy(planes)
 

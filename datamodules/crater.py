@@ -8,6 +8,7 @@ from datamodules.augment.options import Augment
 from datamodules.base import TaskDataModule
 from datamodules.geometry.scanning import Framing
 from datamodules.samples import load_craters
+from datamodules.sources.scale import crater_framing_for
 
 
 @dataclass(frozen=True)
@@ -42,4 +43,4 @@ class CraterDataModule(TaskDataModule):
         super().__init__(image_size=image_size, augment=augment, root=root, **options)
 
     def choose_framing(self) -> Framing:
-        return Framing(self.image_size, None, whole_objects=True)
+        return crater_framing_for(self.records("train") or self.labelled.records, self.image_size)

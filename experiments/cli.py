@@ -51,6 +51,8 @@ def main(task: str, argv: list[str] | None = None) -> int:
         return import_module(f"experiments.commands.{command}").main(task, argv[1:])
     except (InputError, NetworkError) as error:
         return _refuse(str(error))
+    except ModuleNotFoundError as error:  # The small install has only what `predict` needs.
+        return _refuse(f"`{command}` needs {error.name}, which is not installed. Install overflight without --no-deps.")
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in OUT_OF_MEMORY):
             raise
@@ -81,7 +83,7 @@ def _speak_plainly() -> None:
     log = logging.getLogger("overflight")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     # Every rank reads the set and builds the network; one says so.
-    is_first = all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID"))
+    is_first = all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
     log.setLevel(logging.INFO if is_first else logging.WARNING)
     # timm reports the classifier's weights, which a backbone does not use, as unexpected.
     logging.getLogger("timm").setLevel(logging.ERROR)

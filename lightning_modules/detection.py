@@ -18,7 +18,7 @@ class DetectionModule(TaskModule):
         channels: The images' channel count.
         image_size: The input side that the loss is balanced for.
         architecture: The arrangement of backbone, neck and head.
-        backbone: Any timm name, `yolov5s` or `cspdarknet53_mish`.
+        backbone: Any timm name, `short_mobilenet`, `short_mobilenet_large`, `yolov5s` or `cspdarknet53_mish`.
         neck: How the levels are mixed.
         head: The assignment, loss and decoding.
         attention: Put MSDA before the head.

@@ -9,6 +9,7 @@ from blocks.detection.adapter.one_stage import RetinaHead, SsdHead
 from blocks.detection.adapter.pyramids import FPN, SsdBackbone
 from blocks.detection.adapter.two_stage import RcnnHead
 from blocks.detection.backbones.cspdarknet import PUBLISHED_STEM, CspDarknet
+from blocks.detection.backbones.short_mobilenet import MOBILENET, SHORTENED, ShortMobileNet
 from blocks.detection.backbones.timm_backbone import TimmBackbone
 from blocks.detection.backbones.yolov5 import Yolov5Backbone
 from blocks.detection.detector import Detector
@@ -44,7 +45,6 @@ Architecture = Literal[
 NeckName = Literal["light", "pan", "afpn", "yolov4", "yolov3", "upsample", "bifpn", "fpn"]
 HeadName = Literal["points", "yolov5", "yolov4", "yolov3", "centres", "retina", "rcnn"]
 
-MOBILENET = "mobilenetv3_small_100.lamb_in1k"
 LIGHT_WIDTH = 48
 LEAST_WIDTH = 4
 
@@ -60,7 +60,7 @@ class Arrangement:
 
 
 ARRANGEMENTS: dict[str, Arrangement] = {
-    "overflight": Arrangement(MOBILENET, "light", "points"),
+    "overflight": Arrangement("short_mobilenet", "light", "points"),
     "yolov5s": Arrangement("yolov5s", "pan", "yolov5"),
     "mma_yolov5": Arrangement(MOBILENET, "afpn", "yolov5", attention=True),
     "yolov4": Arrangement("cspdarknet53_mish", "yolov4", "yolov4"),
@@ -88,10 +88,10 @@ def build_detector(
 ) -> Network:
     """The named detector. A part left as None is the architecture's own.
 
-    `backbone` is "yolov5s", "cspdarknet53_mish" or any timm name. `attention` puts MSDA before the head. `width` is
-    the neck's base width; YOLOv4's backbone scales with its neck. `image_size` only weighs YOLOv5's objectness loss:
-    every detector takes any size. `pretrained` is for the backbone: True for its published weights, if it has any,
-    or a file that holds them. It never changes the network's shape.
+    `backbone` is "short_mobilenet", "short_mobilenet_large", "yolov5s", "cspdarknet53_mish" or any timm name.
+    `attention` puts MSDA before the head. `width` is the neck's base width; YOLOv4's backbone scales with its neck.
+    `image_size` only weighs YOLOv5's objectness loss: every detector takes any size. `pretrained` is for the backbone:
+    True for its published weights, if it has any, or a file that holds them. It never changes the network's shape.
     """
     _check_choice("architecture", architecture, Architecture)
     _check_choice("neck", neck, NeckName)
@@ -139,6 +139,8 @@ def _backbone(parts: Arrangement, in_channels: int, pretrained: bool | str) -> P
         stem = parts.width // 4 if parts.width and parts.neck == "yolov4" else PUBLISHED_STEM
         return CspDarknet(in_channels, pretrained, stem)
     strides = (4, 8, 16, 32) if (parts.neck, parts.head) == ("fpn", "rcnn") else (8, 16, 32)
+    if parts.backbone in SHORTENED:
+        return ShortMobileNet(parts.backbone, in_channels, pretrained, strides)
     return TimmBackbone(parts.backbone, in_channels, pretrained, strides)
 
 
@@ -182,7 +184,7 @@ def _check_fit(parts: Arrangement, neck: Pyramid) -> None:
     elif parts.head.startswith("yolo") and len(neck.strides) != 3:
         need = "three maps: choose any other neck"
     elif parts.head in ("retina", "rcnn") and len(set(neck.channels)) != 1:
-        need = "maps of one width: choose the fpn, bifpn or light neck"
+        need = "maps of one width: choose the fpn or bifpn neck"
     else:
         return
     raise NetworkError(f"The {parts.head} head cannot follow the {parts.neck} neck. It needs {need}, or another head.")

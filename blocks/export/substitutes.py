@@ -43,6 +43,11 @@ def _mean(tensor: Tensor, *args: Any, **options: Any) -> Tensor:
     return torch.mean(tensor, *args, **options)
 
 
+def _softplus(values: Tensor) -> Tensor:
+    """ONNX Runtime's own is not vectorised, and takes a twentieth of the default network's time."""
+    return (values.clamp(max=20).exp() + 1).log().maximum(values)
+
+
 def _interpolate(maps: Tensor, size: Any = None, **options: Any) -> Tensor:
     """PSPNet pools by area, and vision transformers resize their position embedding with antialiasing."""
     if options.get("mode") == "area" and size is not None:
@@ -72,5 +77,6 @@ SUBSTITUTES: dict[Any, Callable[..., Tensor]] = {
     torch.unflatten: _unflatten,
     F.adaptive_avg_pool2d: _adaptive_avg_pool2d,
     Tensor.mean: _mean,
+    F.softplus: _softplus,
     F.interpolate: _interpolate,
 }

@@ -17,6 +17,7 @@ from blocks.detection.adapter.two_stage import RcnnHead
 from blocks.errors import NetworkError
 from blocks.export.folding import fold_batch_norms
 from blocks.export.substitutes import Substitutes
+from blocks.export.sums import declare_equal_sums
 from blocks.network import Network
 
 OPSET = 17
@@ -56,6 +57,7 @@ def traced(network: Network, channels: int, input_name: str) -> onnx.ModelProto:
     model = onnx.load_from_string(file.getvalue())
     for output in model.graph.output:
         output.CopyFrom(helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, shapes[output.name]))
+    declare_equal_sums(model, TRACED_SHAPE)
     return model
 
 

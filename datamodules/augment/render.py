@@ -18,7 +18,7 @@ def render(stack: Stack, layout: Layout) -> tuple[Tensor, Tensor | None]:
 
     def sampled(cells: Tensor, mode: str) -> Tensor:
         # The cells form one tall image, so that one call can take each pixel from any of them.
-        atlas = cells.flatten(0, 1).permute(2, 0, 1).float().expand(len(grid), -1, -1, -1)
+        atlas = cells.flatten(0, 1).float().permute(2, 0, 1).expand(len(grid), -1, -1, -1)
         return grid_sample(atlas, grid, mode, "border", align_corners=False)
 
     planes = None if stack.planes is None else sampled(stack.planes[..., None], "nearest")[:, 0]
@@ -44,6 +44,8 @@ def _sampling_grid(stack: Stack, layout: Layout) -> Tensor:
     # (term, axis, B, row, left or right)
     by_row = torch.where(on_top, by_piece[:, :, None, :2], by_piece[:, :, None, 2:]).permute(0, 4, 1, 2, 3)
     along_x, along_y, start, least, most = by_row.contiguous()[..., None]
-    halves = torch.addcmul(start + along_y * steps[:, None, None], along_x, steps).clamp_(least, most)
-    on_left = (steps < seams[:, :1])[:, None]
-    return torch.where(on_left, halves[..., 0, :], halves[..., 1, :]).permute(1, 2, 3, 0)
+    # On a CPU, these take a third of the time of the plainer addcmul, clamp and where.
+    halves = (along_x * steps).add_(start + along_y * steps[:, None, None])
+    torch.minimum(torch.maximum(halves, least, out=halves), most, out=halves)
+    on_right = (steps >= seams[:, :1])[:, None].float()
+    return torch.lerp(halves[..., 0, :], halves[..., 1, :], on_right).permute(1, 2, 3, 0)

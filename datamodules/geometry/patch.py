@@ -37,8 +37,12 @@ class Patch(NamedTuple):
         return padded_side(self.pixels.shape[0]), padded_side(self.pixels.shape[1])
 
     def filled(self) -> np.ndarray:
-        """The pixels, with grey where there is no data."""
-        return self.pixels if self.valid is None else np.where(self.valid[..., None], self.pixels, np.uint8(FILL))
+        """The pixels, with their own mean where there is no data: a step to any fixed grey would look like a rim."""
+        if self.valid is None:
+            return self.pixels
+        sample = self.pixels[::4, ::4][self.valid[::4, ::4]]
+        fill = sample.mean(0).round().astype(np.uint8) if len(sample) else np.uint8(FILL)
+        return np.where(self.valid[..., None], self.pixels, fill)
 
     def resized(self, size: tuple[int, int], box: Box | None = None) -> "Patch":
         """All of it, or what is within `box`."""

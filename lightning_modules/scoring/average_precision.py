@@ -7,10 +7,14 @@ import numpy as np
 import torch
 from torchmetrics.detection import MeanAveragePrecision
 
+from datamodules.geometry.found import Found
 from lightning_modules.scoring.matching import Outcome
 
 SIZES = "small", "medium", "large"
 """COCO's: under 32², up to 96², and over, in the source's pixels."""
+MOST_FINDINGS, MOST_FOR_EACH_LABEL = 250_000, 20
+"""The evaluator holds 1.3 kB for each finding, and a barely trained network gives a thousand an image. So past both of
+these counts the faintest are left out, where precision is under 5%."""
 
 
 @dataclass
@@ -23,7 +27,8 @@ class AveragePrecision:
 
 
 def average_precision(outcomes: Sequence[Outcome]) -> AveragePrecision:
-    most = max(len(outcome.found.scores) for outcome in outcomes)
+    findings = _most_confident(outcomes)
+    most = max(len(found.scores) for found in findings)
     if not most or not any(len(outcome.truths.boxes) for outcome in outcomes):
         return AveragePrecision(_means(np.zeros((10, 1))), {}, {})
     # The default cap of 100 findings would count a crowded image's objects as missed, and only this backend is right
@@ -39,7 +44,7 @@ def average_precision(outcomes: Sequence[Outcome]) -> AveragePrecision:
     )
     metric.warn_on_many_detections = False
     metric.update(
-        [_tensors(boxes=each.found.boxes, scores=each.found.scores, labels=each.found.labels) for each in outcomes],
+        [_tensors(boxes=found.boxes, scores=found.scores, labels=found.labels) for found in findings],
         [
             _tensors(boxes=each.truths.boxes, labels=each.truths.labels, iscrowd=each.truths.ignored.astype(np.int64))
             for each in outcomes
@@ -56,6 +61,15 @@ def average_precision(outcomes: Sequence[Outcome]) -> AveragePrecision:
         {label: _means(values) for label, values in by_class.items() if values.max() >= 0},
         {size: _means(values) for size, values in by_size.items() if values.max() >= 0},
     )
+
+
+def _most_confident(outcomes: Sequence[Outcome]) -> list[Found]:
+    room = max(MOST_FINDINGS, MOST_FOR_EACH_LABEL * sum(len(each.truths.boxes) for each in outcomes))
+    scores = np.concatenate([each.found.scores for each in outcomes])
+    kept = np.zeros(len(scores), bool)
+    kept[np.argsort(-scores, kind="stable")[:room]] = True
+    shares = np.split(kept, np.cumsum([len(each.found.scores) for each in outcomes])[:-1])
+    return [each.found.select(share) for each, share in zip(outcomes, shares, strict=True)]
 
 
 def _tensors(**arrays: np.ndarray) -> dict[str, torch.Tensor]:

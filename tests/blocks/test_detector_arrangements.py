@@ -12,6 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from blocks.detection.adapter.pyramids import SsdBackbone
 from blocks.detection.arrangements import HeadName, NeckName, build_detector
 from blocks.detection.backbones.cspdarknet import CspDarknet
+from blocks.detection.backbones.short_mobilenet import SHORTENED, ShortMobileNet
+from blocks.detection.backbones.timm_backbone import TimmBackbone
 from blocks.errors import NetworkError
 from blocks.network import Targets
 
@@ -136,3 +138,20 @@ def test_the_exported_graph_takes_another_batch_size(neck, head):
     images = 255 * torch.rand(3, 3, 32, 64)
     exported = torch.export.export(network, (images[:2],), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
     torch.testing.assert_close(exported.module()(images), network(images))
+
+
+@pytest.mark.parametrize("name", SHORTENED)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_short_mobilenet_sees_raw_pixels_as_the_published_one_sees_normalised_ones(name, channels, tmp_path):
+    torch.manual_seed(0)
+    published = timm.create_model(SHORTENED[name])
+    published.bn1.running_mean.normal_()
+    published.bn1.running_var.uniform_(0.01, 2)
+    torch.save(published.state_dict(), weights := str(tmp_path / "weights.pth"))
+    whole = TimmBackbone(SHORTENED[name], channels, weights).eval()
+    short = ShortMobileNet(name, channels, weights, (8, 16, 32)).eval()
+    images = torch.rand(2, channels, 64, 64) * 255
+    stems = [net.body.bn1(net.body.conv_stem(net.normalise(images))) for net in (short, whole)]
+    torch.testing.assert_close(*stems, atol=1e-4, rtol=1e-4)
+    assert [level.shape for level in short(images)] == [level.shape for level in whole(images)]
+    assert sum(map(torch.numel, short.parameters())) < sum(map(torch.numel, whole.parameters())) / 2

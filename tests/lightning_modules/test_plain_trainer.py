@@ -93,9 +93,8 @@ def test_backbone_weights_come_from_a_file_and_a_checkpoint_no_longer_needs_it(t
     run.save_checkpoint(tmp_path / "a.ckpt")
     (tmp_path / "backbone.pth").unlink()
     loaded = BridgeModule.load_from_checkpoint(tmp_path / "a.ckpt")
-    assert loaded.recipe.freeze and torch.equal(
-        loaded.network.backbone.body.conv_stem.weight, published.conv_stem.weight
-    )
+    first_block = loaded.network.backbone.body.blocks[0][0]
+    assert loaded.recipe.freeze and torch.equal(first_block.conv_dw.weight, published.blocks[0][0].conv_dw.weight)
 
 
 def test_anchors_are_fitted_to_the_training_boxes(trainer, data):

@@ -12,6 +12,7 @@ from datamodules.geometry.found import Found
 from datamodules.geometry.scanning import Framing
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import IGNORE, Record
+from lightning_modules.scoring import average_precision
 from lightning_modules.scoring.evaluation import evaluate, with_chosen_thresholds
 from lightning_modules.scoring.matching import judge
 
@@ -136,3 +137,15 @@ def test_pixel_scores_are_summed_over_the_set_without_ignored_pixels():
     assert evaluate(with_chosen_thresholds(CARD, outcomes, None), outcomes, False).scores["pixel_f1"] == pytest.approx(
         8 / 9
     )
+
+
+def test_a_flood_of_faint_findings_is_left_out_of_average_precision(monkeypatch):
+    monkeypatch.setattr(average_precision, "MOST_FINDINGS", 0)
+    far, two = [(200, 200, 210, 210)], squares(2)
+
+    def ap50(strays):
+        found = outcome(two, [two[0], *far * strays, two[1]], np.linspace(0.9, 0.1, strays + 2))
+        return evaluate(CARD, [found]).scores["ap50"]
+
+    assert ap50(38) == pytest.approx((51 + 50 * 2 / 40) / 101)
+    assert ap50(39) == pytest.approx(51 / 101)

@@ -20,6 +20,7 @@ class TimmBackbone(Pyramid):
     """
 
     body: Any
+    normalise: Any
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from blocks.detection.heads.labels import cell_grid, may_be_background
+from blocks.detection.heads.labels import may_be_background
 from blocks.detection.heads.task_aligned import assign, pick
 from blocks.detection.overlap import ciou_loss
 from blocks.detection.parts import Head, Pyramid
@@ -17,9 +17,13 @@ BOX_GAIN = 7.0
 class PointHead(Head):
     """[(B, C, H, W), ...] -> [(B, 4 + classes, H, W), ...]. A class's score learns the IoU of the cell's box."""
 
+    layout: Tensor
+
     def __init__(self, source: Pyramid, classes: int) -> None:
         super().__init__()
-        self.strides = source.strides
+        self.strides, self.classes = source.strides, classes
+        layout = [[1, 0, 1, 0] + [0] * 4, [0, 1, 0, 1] + [0] * 4, [0.5] * 4 + [-2, -2, 2, 2]]
+        self.register_buffer("layout", torch.tensor(layout)[..., None, None], persistent=False)
         self.stems = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for width in source.channels)
         self.outputs = nn.ModuleList(_output_layer(width, classes) for width in source.channels)
 
@@ -49,13 +53,18 @@ class PointHead(Head):
         return {"box": BOX_GAIN * box_loss / total, "class": class_loss / total}
 
     def _boxes_and_logits(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
-        boxes, logits = [], []
-        for level, stride in zip(raw, self.strides, strict=True):
-            cells, centres = level.permute(0, 2, 3, 1), (cell_grid(level.shape[2:], level.device) + 0.5) * stride
-            reach = softplus(cells[..., :4]) * (2 * stride)
-            boxes.append(torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1).flatten(1, 2))
-            logits.append(cells[..., 4:].flatten(1, 2))
-        return torch.cat(boxes, 1), torch.cat(logits, 1)
+        # Written for a runtime, where each operation costs microseconds and is slow over a short last axis: the levels
+        # are joined first, and everything is a row of all cells.
+        distances, logits = torch.cat([level.flatten(2) for level in raw], 2).split([4, self.classes], 1)
+        places = torch.cat([self._places(level, stride) for level, stride in zip(raw, self.strides, strict=True)], 1)
+        centres, units = places.split(4)
+        return (softplus(distances) * units + centres).transpose(1, 2), logits.transpose(1, 2)
+
+    def _places(self, level: Tensor, stride: int) -> Tensor:
+        """(8, H × W): each cell's centre as x, y, x, y, then the signed pixels in a unit of its four distances."""
+        rows, columns = (torch.arange(side, device=level.device, dtype=level.dtype) for side in level.shape[2:])
+        per_column, per_row, start = self.layout * stride
+        return ((columns * per_column + start) + rows[:, None] * per_row).flatten(1)
 
 
 def _output_layer(width: int, classes: int) -> nn.Conv2d:

@@ -1,0 +1,4 @@
+# For a GPU, or a longer run: more accurate than the default, and still no slower than YOLO26n.
+model:
+  backbone: short_mobilenet_large
+  width: 64
