@@ -1,11 +1,13 @@
 """Finds the command, and turns a user's mistake into a message. Imports nothing heavy until a command is named."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
 import textwrap
 from importlib import import_module
+from types import ModuleType
 
 from blocks.errors import NetworkError
 from datamodules.errors import InputError
@@ -48,7 +50,7 @@ def main(task: str, argv: list[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     _speak_plainly()
     try:
-        return import_module(f"experiments.commands.{command}").main(task, argv[1:])
+        return _load(command).main(task, argv[1:])
     except (InputError, NetworkError) as error:
         return _refuse(str(error))
     except ModuleNotFoundError as error:  # The small install has only what `predict` needs.
@@ -64,6 +66,14 @@ def main(task: str, argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def _load(command: str) -> ModuleType:
+    gc.disable()  # Importing torch makes a million lasting objects, and searching them for garbage takes a second.
+    try:
+        return import_module(f"experiments.commands.{command}")
+    finally:
+        gc.enable()
 
 
 def _choose(program: str, description: str, kind: str, choices: dict[str, str], argv: list[str]) -> str:
