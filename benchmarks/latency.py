@@ -59,7 +59,7 @@ def milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        detectors = {name: peer.export(name).read_bytes() for name in ("yolo26n", "yolo11n", "yolov5n")}
+        detectors = {name: peer.export(name.lower()).read_bytes() for name in ("YOLO26n", "YOLO11n", "YOLOv5n")}
     detectors |= {
         "default": exported(BridgeModule),
         "large": exported(BridgeModule, **preset_layer("bridge", "large")["model"]),
@@ -70,7 +70,7 @@ if __name__ == "__main__":
         segmenters[name] = exported(CraterModule, architecture="unet", p=p, depthwise=depthwise)
 
     print("| Network | Milliseconds | Times as fast as the best peer |\n|---|--:|--:|")
-    for models, peers in (detectors, ["yolo26n", "yolo11n"]), (segmenters, ["smp U-Net, ResNet-18"]):
+    for models, peers in (detectors, ["YOLO26n", "YOLO11n"]), (segmenters, ["smp U-Net, ResNet-18"]):
         times = milliseconds(models)
         best = min(statistics.median(times[name]) for name in peers)
         for name, medians in times.items():

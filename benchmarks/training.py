@@ -29,7 +29,7 @@ def compare(sets: Path, period: float, folder: Path) -> None:
     print("|---|---|--:|--:|--:|--:|")
     for name, task, periods, quoted in RUNS:
         run, limit = folder / f"{name}-{periods}", round(periods * period / 2)
-        fit = ours(f"{task} fit --trainer.accelerator cpu --trainer.max_time 00:00:{limit // 60}:{limit % 60}")
+        fit = ours(f"{task} fit --trainer.accelerator cpu --trainer.max_time 00:00:{limit // 60:02}:{limit % 60:02}")
         whole_process([*fit, "--data.root", str(sets / name), "--run_dir", str(run)], folder)
         scores = json.loads((run / "summary.json").read_text())["val"]
         own, theirs = (", ".join(f"{source[score]:.3f}" for score in quoted) for source in (scores, quoted))

@@ -84,7 +84,7 @@ def with_metadata(content, **changes):
 
 
 def flipped(content):
-    return content[:2_000_000] + bytes([content[2_000_000] ^ 1]) + content[2_000_001:]
+    return content[:1_000_000] + bytes([content[1_000_000] ^ 1]) + content[1_000_001:]
 
 
 @pytest.mark.parametrize(

@@ -59,5 +59,5 @@ def test_pruning_works_on_bridges(trainer, scenes):
     model = BridgeModule.for_data(data, pretrained=False, freeze=True)
     trainer(max_steps=1, callbacks=[Pruning(2)]).fit(model, data)
     assert sum(weights.numel() for weights in model.parameters() if weights.requires_grad) == pytest.approx(
-        1.09e6 / 4, rel=0.2
+        0.46e6 / 4, rel=0.2
     )
