@@ -1,5 +1,7 @@
 """Training and batched inference on one GPU beside YOLO26n and YOLO11n, in images a second, on generated scenes.
 
+Each trains by its own recipe: ours on crops of 256², the peers on 416² in bfloat16.
+
 pip install ".[peers]" && python benchmarks/gpu.py
 """
 
@@ -68,7 +70,7 @@ def inference(data: BridgeDataModule, device: str, checkpoint: Path, calls: int)
     run, card = open_model(checkpoint, device=device)
     jobs = {"Overflight": lambda: scan(run, pictures, card.framing, card.suppression_iou, 0.25, size)}
     images = [np.ascontiguousarray(picture.pixels) for picture in pictures]
-    options = {"imgsz": SIDE, "batch": size, "device": device, "half": device == "cuda"}
+    options = {"imgsz": SIDE, "batch": size, "device": device, "quantize": 16 if device == "cuda" else 32}
     for name in PEERS:
         model = peer.YOLO(f"{name}.yaml")
         jobs[name] = lambda model=model: [found.boxes.data.cpu() for found in model.predict(images, **options)]

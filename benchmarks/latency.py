@@ -14,6 +14,7 @@ import torch
 from timing import SIDE, spread
 
 from blocks.export.tracing import traced
+from experiments.inference.runtimes.cores import usable_cores
 from experiments.inference.runtimes.onnxruntime_runtime import open_session
 from experiments.training.layers import preset_layer
 from lightning_modules import BridgeModule, CraterModule
@@ -42,7 +43,7 @@ def smp_unet() -> bytes:
 
 def milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
     """Each round's median."""
-    sessions = {name: open_session(model, "cpu") for name, model in models.items()}
+    sessions = {name: open_session(model, "cpu", usable_cores()) for name, model in models.items()}
     medians: dict[str, list[float]] = {name: [] for name in models}
     for _ in range(ROUNDS):
         for name, session in sessions.items():

@@ -50,11 +50,9 @@ def epoch_seconds(name: str, root: str, epochs: int, device: str, batch: int = 1
     for event in "on_train_start", "on_fit_epoch_end":
         peer.add_callback(event, lambda _: clock.append(time.perf_counter()))
     options = {"imgsz": SIDE, "batch": batch, "nbs": batch, "cache": "ram", "device": device, "val": val}
+    options["amp"] = device != "cpu" and "bf16"  # Its check of fp16 would download a model.
     with tempfile.TemporaryDirectory() as scratch:
-        # Its check of mixed precision would download a model.
-        peer.train(
-            data=_as_yolo(root, Path(scratch)), epochs=epochs, project=scratch, amp=False, plots=False, **options
-        )
+        peer.train(data=_as_yolo(root, Path(scratch)), epochs=epochs, project=scratch, plots=False, **options)
     return [clock[epoch + 1] - clock[epoch] for epoch in range(epochs)]
 
 

@@ -14,7 +14,7 @@ class BridgeAugment(Augment):
 
     vertical_flip_p: float = 0.5
     transpose_p: float = 0.5
-    cloud_p: float = 0.4
+    cloud_p: float = 0.7
     cloud_opacity: float = 1.0
     focus_p: float = 0.8
     # Zooming softens a picture. A network that has seen no sharp one draws its boxes 4% too small on them.

@@ -2,3 +2,5 @@
 model:
   backbone: short_mobilenet_large
   width: 64
+data:
+  augment: {cloud_p: 0.4}
