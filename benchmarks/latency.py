@@ -19,7 +19,7 @@ from experiments.inference.runtimes.onnxruntime_runtime import open_session
 from experiments.training.layers import preset_layer
 from lightning_modules import BridgeModule, CraterModule
 
-ROUNDS = 9
+ROUNDS = 25
 
 
 def as_if_trained(network: torch.nn.Module) -> torch.nn.Module:
@@ -49,7 +49,7 @@ def milliseconds(models: dict[str, bytes]) -> dict[str, list[float]]:
         for name, session in sessions.items():
             (slot,) = session.get_inputs()
             feed, times = {slot.name: np.random.default_rng(0).random((1, slot.shape[1], SIDE, SIDE), np.float32)}, []
-            while sum(times) < 0.15:
+            while sum(times) < 0.05:
                 start = time.perf_counter()
                 session.run(None, feed)
                 times.append(time.perf_counter() - start)

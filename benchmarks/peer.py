@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ORT_DISABLE_TELEMETRY="1")
+os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))  # or importing the peer sets it to 1, for us too
 
 import torch
 from timing import SIDE

@@ -10,5 +10,6 @@ def run_network(network: Network, images: np.ndarray) -> dict[str, np.ndarray]:
     """(B, H, W, C) uint8 -> decoded outputs. Always in float32, so that validation scores what will be shipped."""
     device = next(network.parameters()).device
     with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-        outputs = network(torch.from_numpy(images).to(device).permute(0, 3, 1, 2).float())
+        batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2)
+        outputs = network(batch.to(torch.float32, memory_format=torch.channels_last))
     return {name: output.cpu().numpy() for name, output in outputs.items()}

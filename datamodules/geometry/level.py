@@ -92,8 +92,8 @@ class Level:
         parts = []
         for row, part in self._cores(top, bottom):
             first = part.start + (top - self.rows[row].core_start - part.start) % step
-            parts.append(np.array(self.shelf[self._name(row, "pixels")][first : part.stop : step, columns]))
-        return np.concatenate(parts)
+            parts.append(np.array(self.shelf[self._name(row, "pixels")][:, first : part.stop : step, columns]))
+        return np.moveaxis(np.concatenate(parts, 1), 0, -1)
 
     def valid(self, top: int, bottom: int) -> np.ndarray | None:
         names = [(self._name(row, "valid"), part) for row, part in self._cores(top, bottom)]
@@ -118,7 +118,7 @@ class Level:
     def _keep_pixels(self, row: int, band: Patch) -> None:
         span = self.rows[row]
         core = band.part(slice(span.core_start - span.start, span.core_stop - span.start))
-        self.shelf[self._name(row, "pixels")] = core.pixels
+        self.shelf[self._name(row, "pixels")] = np.moveaxis(core.pixels, -1, 0)  # GDAL's layout: a plain copy
         if core.valid is not None and not core.valid.all():
             self.shelf[self._name(row, "valid")] = core.valid
 

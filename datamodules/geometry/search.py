@@ -44,7 +44,8 @@ class Search:
         """What is on each patch, in its own pixels. They have one padded shape."""
         for start in range(0, len(patches), self.batch_size):
             batch = patches[start : start + self.batch_size]
-            images = np.full((len(batch), *batch[0].padded_shape, self.channels), FILL, np.uint8)
+            # In memory each channel is one plane, as GDAL gives a scene and as the runtimes take it.
+            images = np.moveaxis(np.full((len(batch), self.channels, *batch[0].padded_shape), FILL, np.uint8), 1, -1)
             for image, patch in zip(images, batch, strict=True):
                 image[: patch.pixels.shape[0], : patch.pixels.shape[1]] = patch.filled()
             outputs = self.run(images)
