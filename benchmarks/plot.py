@@ -25,7 +25,14 @@ if __name__ == "__main__":
     for name, training, _, score, *_ in table_under("Sizes and longer runs"):
         place, colour = (latency[name], float(score)), THEIRS if name.startswith("YOLO") else OURS
         axes.plot(*place, "o", color=colour)
-        axes.annotate(f"{name}, {training}", place, (7, -3), textcoords="offset points", color=colour, size=9)
+        axes.annotate(
+            f"{name}, {training}",
+            place,
+            (7, 3 if "1.5" in training else -7),
+            textcoords="offset points",
+            color=colour,
+            size=9,
+        )
     for name in "YOLO26n", "YOLO11n":
         axes.axvline(latency[name], color=THEIRS, linestyle=":", linewidth=1, ymax=0.3)
         axes.annotate(
