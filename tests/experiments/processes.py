@@ -63,10 +63,12 @@ def _rank(folder, rank, variables, words, planned):
     step = TrainingModule.training_step
 
     def watched_step(module, batch, batch_idx):
+        nonlocal planned
         with Path(f"rank{rank}.seen").open("a") as seen:
             print(module.global_step, float(batch.images.sum()), int(batch.present.sum()), file=seen)
         if planned and module.global_step == planned[1]:
             signal.raise_signal(planned[0])
+            planned = None  # A step may sum several batches.
         return step(module, batch, batch_idx)
 
     TrainingModule.training_step = watched_step

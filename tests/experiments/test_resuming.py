@@ -12,15 +12,17 @@ import torch
 from datamodules import CraterDataModule
 from experiments.training.run_folder import occupying
 from lightning_modules.training import TrainingModule
+from tests.experiments.processes import run_ranks
+
+TINY = "--data.image_size 64 --model.architecture unet --model.p 16 --trainer.accelerator cpu".split()  # noqa: SIM905
+FEW = "--data.batch_size", 2, "--trainer.limit_train_batches", 6, "--data.val_fraction", 0.07
 
 
 @pytest.fixture
 def fit(cli, scenes, monkeypatch):
     """Six batches an epoch of a very small U-Net, and no report."""
     monkeypatch.setattr("experiments.training.results.write_run_report", lambda *_: None)
-    tiny = "--data.image_size 64 --model.architecture unet --model.p 16 --trainer.accelerator cpu".split()  # noqa: SIM905
-    few = "--data.batch_size", 2, "--trainer.limit_train_batches", 6, "--data.val_fraction", 0.07
-    return lambda *words: cli("crater", "fit", "--data.root", scenes["crater"], *tiny, *few, *words)
+    return lambda *words: cli("crater", "fit", "--data.root", scenes["crater"], *TINY, *FEW, *words)
 
 
 @pytest.fixture
@@ -50,19 +52,31 @@ def validated_steps(folder):
         ("--trainer.max_epochs 2 --model.summed_batch 6 --model.optimizer sgd", {2: 3, 6: 7}),
     ],
 )
-def test_ctrl_c_at_any_step_changes_nothing(cli, fit, ctrl_c, options, stops):
-    assert fit(*options.split(), "--run_dir", "whole")[0] == 0
-    ctrl_c(stops)
-    handler = signal.getsignal(signal.SIGINT)
-    status, printed = fit(*options.split(), "--run_dir", "cut")
-    for step in stops.values():
+def test_ctrl_c_at_any_step_changes_nothing(scenes, tmp_path, options, stops):
+    """In processes of their own, so that no loader is forked from the test runner."""
+
+    def run(*words, stop=None):
+        signals = None if stop is None else {0: (signal.SIGINT, stop)}
+        (status,), printed = run_ranks(tmp_path, [{}], "crater", "fit", *words, signals=signals)
+        return status, printed
+
+    start = "--data.root", scenes["crater"], *TINY, *FEW, *options.split()
+    assert run(*start, "--run_dir", "whole")[0] == 0
+    words = *start, "--run_dir", "cut"
+    for stop, step in stops.items():
+        status, printed = run(*words, stop=stop)
         assert status == 130 and "--ckpt_path cut/last.ckpt" in printed
-        assert torch.load("cut/last.ckpt")["global_step"] == step
-        status, printed = cli("crater", "fit", "--ckpt_path", "cut/last.ckpt")
-    whole, cut = (torch.load(f"{folder}/last.ckpt") for folder in ("whole", "cut"))
+        assert torch.load(tmp_path / "cut/last.ckpt")["global_step"] == step
+        words = "--ckpt_path", "cut/last.ckpt"
+    assert run(*words)[0] == 0
+    whole, cut = (torch.load(tmp_path / folder / "last.ckpt") for folder in ("whole", "cut"))
     torch.testing.assert_close(whole["state_dict"], cut["state_dict"], atol=0, rtol=0)
-    assert status == 0 and validated_steps("cut") == validated_steps("whole")
-    assert signal.getsignal(signal.SIGINT) is handler
+    assert validated_steps(tmp_path / "cut") == validated_steps(tmp_path / "whole")
+
+
+def test_a_fit_leaves_the_callers_handler_of_ctrl_c_in_place(fit):
+    handler = signal.getsignal(signal.SIGINT)
+    assert fit("--trainer.max_steps", 1)[0] == 0 and signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_finished_run_obeys_a_limit_of_another_kind_and_validates_on_the_way(cli, fit):
