@@ -32,7 +32,7 @@ def ctrl_c(monkeypatch):
 
     def training_step(module, batch, batch_idx):
         if planned and next(batches) in planned:
-            signal.raise_signal(signal.SIGINT)
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, None)  # Real signals go only to real processes.
         return step(module, batch, batch_idx)
 
     monkeypatch.setattr(TrainingModule, "training_step", training_step)
