@@ -132,7 +132,7 @@ def test_an_offline_run_that_dies_and_is_resumed_syncs_to_one_history(cli, unet,
 
 
 def test_an_online_run_that_is_resumed_sends_each_step_once(cli, unet, login, server, monkeypatch):
-    during_step(monkeypatch, 2, lambda: signal.raise_signal(signal.SIGINT))
+    during_step(monkeypatch, 2, lambda: signal.getsignal(signal.SIGINT)(signal.SIGINT, None))
     assert unet(*PROJECT, *NO_UPLOADS, "--trainer.max_epochs", 3)[0] == 130
     run_id = server.run["name"]
     status, printed = cli("crater", "fit", "--ckpt_path", "a/last.ckpt")
