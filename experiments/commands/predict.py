@@ -15,7 +15,7 @@ from experiments.inference.journal import stamp_of
 from experiments.inference.opening import Opened
 from experiments.inference.predictor import Predictor
 from experiments.inference.progress import Progress
-from experiments.inference.results import Results, earlier_masks, refuse_foreign_results, results_in
+from experiments.inference.results import Results, earlier_masks, occupying, refuse_foreign_results, results_in
 from experiments.inference.runtimes import Runtime
 from experiments.terminal import printable
 
@@ -38,7 +38,8 @@ def main(task: str, argv: list[str]) -> int:
     if given.area and not predictor.finds_objects:
         raise InputError(f"{given.weights} gives only masks, so it counts no craters. Leave out --area.")
     try:
-        results = _predict(predictor, images, given)
+        with occupying(given.out):
+            results = _predict(predictor, images, given)
     except BrokenPipeError:  # Standard output's, and no fault of --out.
         raise
     except OSError as error:

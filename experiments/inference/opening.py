@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from datamodules.card import Card
+from datamodules.errors import InputError
 from datamodules.geometry.patch import Patch
 from datamodules.sources.georeference import Georeference, read_georeference
 from datamodules.sources.images import Picture, read_picture
@@ -76,7 +77,14 @@ def open_image(path: Path, card: Card, tile: bool | None, scale: float | None) -
         import_extra("rasterio", "rasterio")
         from datamodules.sources.pixels.scrolling import scroll_note
 
-        image.notes += filter(None, [scroll_note(path, header.driver, card.pixels)])
+        try:
+            image.notes += filter(None, [scroll_note(path, header.driver, card.pixels)])
+        except InputError:
+            if not header.is_jpeg:
+                raise
+            # Some cameras leave stray bytes in the header. libjpeg reports only its first complaint, so to let that
+            # one pass would hide a lost end too. Pillow tells them apart.
+            image.header = replace(header, driver=None)
     return image
 
 

@@ -1,6 +1,8 @@
 """The folder that `predict` fills."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,7 @@ from experiments.inference.journal import Journal, stamp_of
 from experiments.inference.mask_files import write_mask
 from experiments.inference.prediction import Prediction
 from experiments.inference.writers import ObjectTable
+from experiments.locks import take_lock
 
 if TYPE_CHECKING:
     from experiments.inference.counting_area import CountingArea
@@ -39,13 +42,23 @@ def refuse_foreign_results(folder: Path) -> None:
         raise InputError(f"{folder} holds {', '.join(theirs)}, which predict did not write. Give another --out.")
 
 
+@contextmanager
+def occupying(folder: Path) -> Iterator[None]:
+    """Makes the folder, and keeps every other `predict` out: each would delete and rewrite the other's files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / MARK).open("ab") as mark:
+        if not take_lock(mark):
+            raise InputError(f"Another predict is writing to {folder}. Wait for it, or give another --out.")
+        yield
+
+
 def earlier_masks(source: Path) -> set[Path]:
     """The folders below `source` whose images are results, and no input."""
     return {mark.parent / MASKS for mark in source.rglob(MARK)}
 
 
 class Results:
-    """Writes each image's results as they come. Making one proves that the folder can be written.
+    """Writes each image's results as they come. The caller is `occupying` the folder.
 
     `images` names each file. `settings` is all that the results depend on: with `resume`, what an interrupted run
     finished under the same settings is kept, and `done` holds those files.
@@ -67,7 +80,6 @@ class Results:
         self.done: dict[Path, Record] = {}
         self.failures: dict[str, str] = {}
         self._stems = dict(zip(images.values(), own_stems(list(images.values())), strict=True))
-        folder.mkdir(parents=True, exist_ok=True)
         self._write_mark(finished=False)
         for pattern in FILES:
             for path in folder.glob(pattern):

@@ -7,9 +7,10 @@ import time
 from pathlib import Path
 from typing import Any
 
+from experiments.locks import take_lock
 from experiments.search.fit_process import resume_or_clear, start_fit
 from experiments.search.plan import Plan, flags
-from experiments.search.trials import Trial, read_curve, take_lock
+from experiments.search.trials import Trial, read_curve
 from experiments.training.layers import checkpoint_layer, dotted
 from lightning_modules.checkpoint import read_checkpoint
 

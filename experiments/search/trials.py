@@ -2,14 +2,13 @@
 
 import csv
 import json
-import sys
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from callbacks.files import replacing
 from datamodules.errors import InputError
+from experiments.locks import take_lock
 from experiments.search.plan import Plan
 
 RECORD = "trials.json"
@@ -78,19 +77,6 @@ def lock_folder(folder: Path) -> IO[bytes]:
         lock.close()
         raise InputError(f"Another sweep is running in {folder}. For more trials at once, give that one --parallel.")
     return lock
-
-
-def take_lock(file: IO[bytes]) -> bool:
-    """It passes to any process that inherits the file, and ends with the last of them, however that is killed."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with suppress(OSError):  # Some clusters' file systems have no locks.
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-    return True
 
 
 def open_ledger(folder: Path, plan: Plan) -> Ledger:

@@ -25,6 +25,7 @@ from datamodules.sources.scale import crater_framing_for, framing_for
 from experiments import Predictor
 from experiments.commands.export_tiles import unlabelled_pictures
 from experiments.inference.planning import plan_for
+from experiments.inference.results import occupying
 
 UTM = "EPSG:32633", Affine(1, 0, 5e5, 0, -1, 0)
 CHIPS = Framing(400, 400, usual_side=800, largest_side=1000)
@@ -125,6 +126,29 @@ def test_a_scene_that_is_cut_short_fails_alone(name, by_rows, predict, table, tm
     status, printed = predict("crater", "in")
     assert status == 2 and f"{name}: the image cannot be decoded" in printed
     assert {row["image"] for row in table("craters.csv")} == {"b.png"}
+
+
+def test_stray_bytes_in_a_jpegs_header_change_nothing_and_hide_no_lost_end(by_rows, predict, table, tmp_path):
+    (tmp_path / "in").mkdir()
+    Image.fromarray(dotted(700, 540)).save(tmp_path / "in/clean.jpg")
+    stray = (tmp_path / "in/clean.jpg").read_bytes().replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1)
+    (tmp_path / "in/stray.jpg").write_bytes(stray)
+    (tmp_path / "in/cut.jpg").write_bytes(stray[: len(stray) * 2 // 3])
+    status, printed = predict("crater", "in")
+    assert status == 2 and "1 of 3 images failed" in printed and "cut.jpg: the image cannot be decoded" in printed
+    names = [row["image"] for row in table("craters.csv")]
+    assert names.count("clean.jpg") == names.count("stray.jpg") == 60 and len(names) == 120
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX locks")
+def test_a_second_predict_leaves_a_running_ones_folder_alone(predict, table, tmp_path):
+    Image.fromarray(dotted(700, 540)).save(tmp_path / "a.png")
+    Image.new("L", (99, 99)).save(tmp_path / "empty.png")
+    assert predict("crater", "a.png")[0] == 0
+    with occupying(tmp_path / "p"):
+        status, printed = predict("crater", "empty.png")
+    assert status == 2 and "Another predict is writing to p" in printed and len(table("craters.csv")) == 60
+    assert predict("crater", "empty.png")[0] == 0 and not table("craters.csv")
 
 
 def test_memory_does_not_follow_a_scenes_height(by_rows, predict, geotiff, monkeypatch):

@@ -12,8 +12,9 @@ import yaml
 
 from experiments.commands import sweep as command
 from experiments.commands.fit import FitCLI
+from experiments.locks import take_lock
 from experiments.search import attempt, fit_process, running
-from experiments.search.trials import lock_folder, take_lock
+from experiments.search.trials import lock_folder
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and locks")
 STAND_IN = Path(__file__).with_name("stand_in_fit.py")
