@@ -153,3 +153,20 @@ def test_threads_follow_affinity_and_quota(files, asked, wanted, tmp_path, monke
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert cores.usable_cores() == wanted
+
+
+def test_ctrl_c_still_works_after_two_openvino_models_were_dropped_oldest_first(file):
+    program = """
+import gc, signal, sys
+from experiments.inference.runtimes import open_model
+
+older, newer = (open_model(sys.argv[1], runtime="openvino") for _ in range(2))
+del older
+gc.collect()
+del newer
+gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    done = subprocess.run([sys.executable, "-c", program, file], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "handled\n"), done.stderr

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from functools import cache
 from threading import Lock
 from types import ModuleType
 from typing import Any
@@ -25,9 +26,19 @@ def import_openvino() -> ModuleType:
     return import_extra("openvino", "openvino")
 
 
+@cache
+def _core() -> Any:
+    """One for the process's whole life.
+
+    Each lends its thread a stack for signals, and when dropped puts back the one that it found. Of two that are dropped
+    oldest first, that leaves freed memory in place, and the next Ctrl-C or SIGTERM is a segmentation fault.
+    """
+    return import_openvino().Core()
+
+
 def load_openvino(model: bytes, device: str | None, fix_after: int = WORTH_FIXING) -> Run:
     """`device` is cpu, which is the default, gpu or gpu:N."""
-    core = import_openvino().Core()
+    core = _core()
     name = (device or "cpu").upper().replace(":", ".")
     if name != "CPU":
         present = [found for found in core.available_devices if found.startswith("GPU")]
