@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import logging
 import os
 import sys
@@ -90,6 +91,9 @@ def _refuse(message: str) -> int:
 
 
 def _speak_plainly() -> None:
+    # A Chinese file name, or a minus sign in the help, must not crash a terminal or a pipe that cannot show it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("overflight")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
     # Every rank reads the set and builds the network; one says so.

@@ -15,7 +15,6 @@ from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, read_block_name
 from datamodules.sources.summary import count_table, size_advice
-from experiments.terminal import printable
 
 
 def main(task: str, argv: list[str]) -> int:
@@ -35,7 +34,7 @@ def main(task: str, argv: list[str]) -> int:
 
         _write(console, report_path, render_page(found, str(options.root), image_size, craters))
     refuse_if_unusable(found, options.root)
-    _say(console, "This set is ready for fit.")
+    console.print("This set is ready for fit.")
     return 0
 
 
@@ -67,29 +66,25 @@ def _output(value: str | None, usual_name: str) -> Path | None:
 
 def _write(console: Console, path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", errors="replace")
-    _say(console, f"Wrote {path}")
-
-
-def _say(console: Console, text: str) -> None:
-    console.print(printable(text))
+    console.print(f"Wrote {path}")
 
 
 def _print(console: Console, found: LabelledSet) -> None:
-    _say(console, f"Layout: {found.layout}")
+    console.print(f"Layout: {found.layout}")
     if found.records:
-        _say(console, f"Split: {'given' if found.split_given else 'automatic'}. Channels: {found.pixels.channels}.")
+        console.print(f"Split: {'given' if found.split_given else 'automatic'}. Channels: {found.pixels.channels}.")
         header, *rows = count_table(found)
         table = Table(box=None, padding=(0, 2))
         for column, title in enumerate(header):
             table.add_column(title, justify="right" if column else "left")
         for row in rows:
-            table.add_row(*map(printable, row))
+            table.add_row(*row)
         console.print("", table, "", sep="\n")
     for note in found.notes:
-        _say(console, f"note: {note}")
+        console.print(f"note: {note}")
     for problem in found.problems:
         if not problem.fatal:
-            _say(console, f"warning: {problem}")
+            console.print(f"warning: {problem}")
 
 
 def _as_json(found: LabelledSet, craters: bool) -> dict[str, object]:

@@ -11,7 +11,6 @@ from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
 from experiments.inference.runtimes import Runtime, is_checkpoint
 from experiments.inference.runtimes.openvino_runtime import import_openvino
-from experiments.terminal import printable
 
 MOST_DRIFT = 0.03
 
@@ -74,7 +73,7 @@ def _export(
         versions.append(exporter.int8(pictures, most_drift))
     with replacing(out) as draft:
         draft.write_bytes(versions[-1].content)
-    print(printable(f"Wrote {out} ({versions[-1].megabytes:.2f} MB)"), flush=True)
+    print(f"Wrote {out} ({versions[-1].megabytes:.2f} MB)", flush=True)
     if labelled or most_drift or runtime:
         print_comparison(exporter, [exporter.checkpoint(), *versions], labelled, runtime)
 

@@ -17,7 +17,6 @@ from experiments.inference.predictor import Predictor
 from experiments.inference.progress import Progress
 from experiments.inference.results import Results, earlier_masks, occupying, refuse_foreign_results, results_in
 from experiments.inference.runtimes import Runtime
-from experiments.terminal import printable
 
 PREDICTOR_OPTIONS = "threshold", "mask_threshold", "device", "runtime", "batch_size", "bands", "tile", "scale"
 
@@ -50,9 +49,9 @@ def main(task: str, argv: list[str]) -> int:
 
     found = f", {results.objects} found at a score of {predictor.card.threshold:.3f} or more"
     print(f"{len(results.done)} image{'s' * (len(results.done) != 1)}{found * predictor.finds_objects}")
-    print("Written:", *(printable(str(given.out / name)) for name in results_in(given.out)), sep="\n  ")
+    print("Written:", *(given.out / name for name in results_in(given.out)), sep="\n  ")
     if given.labels:
-        print(printable(f"Model-labelled files to correct: {given.labels_dir}"))
+        print(f"Model-labelled files to correct: {given.labels_dir}")
     if results.failures:
         heading = f"error: {len(results.failures)} of {len(images)} images failed:"
         print(heading, *results.failures.values(), sep="\n  ", file=sys.stderr)

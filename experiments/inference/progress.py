@@ -4,8 +4,6 @@ import sys
 import time
 from datetime import timedelta
 
-from experiments.terminal import printable
-
 MOST_NOTES = 20
 
 
@@ -40,7 +38,7 @@ class Progress:
             if note not in self._said and len(self._said) < MOST_NOTES:
                 self._said.add(note)
                 self.clear()
-                print(printable(f"{name}: {note}"), flush=True)
+                print(f"{name}: {note}", flush=True)
 
     def clear(self) -> None:
         if self._width:
