@@ -48,4 +48,6 @@ def plan_reading(
 
 def check_bands(path: Path, bands: tuple[int, ...], count: int) -> None:
     if max(bands) > count:
-        raise ImageError(path, f"bands {list(bands)} are wanted (--data.bands), but it has only {count}.")
+        raise ImageError(
+            path, f"bands {list(bands)} are wanted (--data.bands; in predict, --bands), but it has only {count}."
+        )
