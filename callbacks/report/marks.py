@@ -28,7 +28,7 @@ def outcome_marks(outcome: Outcome, card: Card, matched_labels: bool = True) -> 
 
 def mask_tints(labelled: np.ndarray, predicted: np.ndarray, card: Card) -> list[Tint]:
     """`labelled` holds 0, 1 and IGNORE; `predicted`, probabilities in 256ths."""
-    claimed = predicted >= card.mask_threshold * 256
+    claimed = predicted >= card.mask_level
     return [
         Tint(claimed & (labelled == 1), GREEN, 60),
         Tint(claimed & (labelled == 0), RED, 120),

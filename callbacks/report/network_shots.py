@@ -53,7 +53,7 @@ def heat_maps(network: Network, samples: SampleCache, evaluation: Evaluation) ->
 
 def crater_overlays(network: Network, samples: SampleCache, evaluation: Evaluation) -> list[Shot]:
     """Typical tiles, then those with the most wrong pixels. Each shows its mask and, if there are any, its circles."""
-    card, level = evaluation.card, round(evaluation.card.mask_threshold * 256)
+    card, level = evaluation.card, evaluation.card.mask_level
     counts = np.array([outcome.pixel_counts for outcome in evaluation.outcomes])
     worst = np.argsort(-counts[:, 0, level:].sum(1) - counts[:, 1, :level].sum(1))[: OVERLAYS // 2].tolist()
     chosen = list(dict.fromkeys(_typical(samples, OVERLAYS // 2) + worst))

@@ -28,7 +28,7 @@ def pictures(views: list[Sample], results: list[Found], evaluation: Evaluation) 
                 "findings": _boxes(sure.boxes, sure.labels, sure.scores, card),
             }
         if view.mask is not None and found.mask is not None:
-            areas = {"labels": view.mask == 1, "findings": found.mask >= card.mask_threshold * 256}
+            areas = {"labels": view.mask == 1, "findings": found.mask >= card.mask_level}
             masks = {
                 name: {
                     "mask_data": _padded(area.astype(np.uint8), size),
