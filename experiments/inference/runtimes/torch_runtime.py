@@ -20,15 +20,13 @@ def load_checkpoint(path: Path, device: str | None, task: str | None) -> tuple[R
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device, or the best one present."""
+    """The named device, or the best one present. That is tried too: torch counts a GPU that it has no kernels for."""
     if name is None:
-        return torch.device(
-            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        )
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         return torch.ones(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, NotImplementedError, ImportError) as error:
         cause = str(error).partition("\n")[0].partition(". ")[0]
         raise InputError(
-            f"--device {name} cannot be used: {cause}.\nGive cpu, cuda, cuda:N or mps, or leave it out."
+            f"--device {name} cannot be used: {cause}.\nGive another: cpu, cuda, cuda:N or mps."
         ) from error
