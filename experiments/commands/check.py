@@ -15,10 +15,11 @@ from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, read_block_name
 from datamodules.sources.summary import count_table, size_advice
+from experiments.commands.given_options import parse_options
 
 
 def main(task: str, argv: list[str]) -> int:
-    arguments = _parser(task).parse_args(argv)
+    arguments = parse_options(_parser(task), argv)
     data = arguments.data.as_dict()
     image_size, options, craters = data.pop("image_size"), SourceOptions(**data), task == "crater"
     json_path, report_path = _output(arguments.json, "check.json"), _output(arguments.report, "check.html")

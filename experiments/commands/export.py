@@ -9,6 +9,7 @@ from callbacks.files import check_writable, replacing
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
+from experiments.commands.given_options import given_data_options
 from experiments.inference.runtimes import Runtime, is_checkpoint
 from experiments.inference.runtimes.openvino_runtime import import_openvino
 
@@ -16,7 +17,8 @@ MOST_DRIFT = 0.03
 
 
 def main(task: str, argv: list[str]) -> int:
-    arguments = _parser(task).parse_args(argv)
+    parser = _parser(task)
+    arguments = parser.parse_args(argv)
     weights, out = Path(arguments.weights).expanduser(), Path(arguments.out).expanduser()
     if not is_checkpoint(weights):
         raise InputError(f"{weights} is not a checkpoint. Give the best.ckpt in a run's folder.")
@@ -29,9 +31,7 @@ def main(task: str, argv: list[str]) -> int:
         cause = "does not exist" if arguments.int8 else "is used only with --int8 true"
         raise InputError(f"--source {source} {cause}. It gives the images that int8 is calibrated on.")
     check_writable(out)
-    # Only the options that were given may replace those which the checkpoint remembers.
-    words = {word.partition("=")[0] for word in argv}
-    data = {name: value for name, value in arguments.data.as_dict().items() if f"--data.{name}" in words}
+    data = given_data_options(parser, argv)
     if arguments.runtime == "openvino":
         import_openvino()  # If it is missing, say so before the work.
     _export(task, weights, out, data, source, arguments.max_drift if arguments.int8 else None, arguments.runtime)

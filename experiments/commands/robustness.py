@@ -19,6 +19,7 @@ from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
+from experiments.commands.given_options import given_data_options, parse_options
 
 if TYPE_CHECKING:
     from experiments.commands.robustness_scoring import Row
@@ -27,7 +28,8 @@ STRENGTHS = [0.25, 0.5, 1.0]
 
 
 def main(task: str, argv: list[str]) -> int:
-    arguments = _parser(task).parse_args(argv)
+    parser = _parser(task)
+    arguments = parse_options(parser, argv)
     wandb = WandbOptions(**arguments.wandb.as_dict())
     # Imported late, so that --help and a mistyped option need no torch.
     from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
@@ -47,9 +49,7 @@ def main(task: str, argv: list[str]) -> int:
     check_writable(table)
     check_writable(page)
 
-    # Only the options that were given may replace those which the checkpoint remembers.
-    given = {word.partition("=")[0] for word in argv}
-    source = {name: value for name, value in arguments.data.as_dict().items() if f"--data.{name}" in given}
+    source = given_data_options(parser, argv)
     bench = Bench(task, weights, source, arguments.split, arguments.seed, choose_device(arguments.device))
     rows = bench.score()
     score = _score_name(arguments.score, rows)

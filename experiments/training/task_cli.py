@@ -23,6 +23,7 @@ from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
 from datamodules.memory import is_own_set
 from experiments.cli import COMMANDS
+from experiments.commands.given_options import parse_options
 from experiments.training.launch import check_launch, launched_options
 from experiments.training.layers import FROM_THE_DATA
 from experiments.training.run_folder import refuse_if_taken
@@ -95,7 +96,7 @@ class TaskCLI(LightningCLI):
             parser.parse_args([word for word in ordered if not word.startswith("--print_config")])
         ):
             config = parser.parse_object(layer, config)
-        self.config = parser.parse_args(ordered, namespace=config)
+        self.config = parse_options(parser, ordered, namespace=config)
         if self.config.data.root is not None:
             self.config.data.root = str(self.config.data.root)
 
