@@ -17,7 +17,6 @@ from datamodules.batches import Sample
 from datamodules.cache import SampleCache
 from datamodules.card import Card
 from datamodules.memory import is_own_set
-from datamodules.samples import load_boxes
 from datamodules.sources.record import Split
 from experiments.commands.scored_set import scored_set
 from lightning_modules.checkpoint import KEY, load_network, read_checkpoint
@@ -114,7 +113,7 @@ class Bench:
                 cache = at_scale[0].data.samples(self.split)
             else:
                 card, data = models[0].card, models[0].data
-                load = partial(load_boxes, rule=card.pixels, framing=replace(card.framing, long_side=side))
+                load = partial(data.load, framing=replace(card.framing, long_side=side))
                 cache = SampleCache(data.records(self.split), load, data.cache_gb * 1e9)
             readings.append((cache, models))
         return readings

@@ -16,7 +16,9 @@ _FOR_SCORING = {field.name for field in fields(SourceOptions)} | {"batch_size", 
 def scored_set(checkpoint: dict[str, Any], card: Card, given: dict[str, Any]) -> TaskDataModule:
     """Read as `validate` would: by the checkpoint's options but for those `given`, and as `card`'s model sees it."""
     remembered = checkpoint_layer(checkpoint, given.get("root"), tuning=False)["data"]
-    options = {name: value for name, value in remembered.items() if name in _FOR_SCORING} | given
+    options = {name: value for name, value in remembered.items() if name in _FOR_SCORING}
+    # A model that is scored on another's set keeps its own bands.
+    options |= {"bands": card.pixels.bands and list(card.pixels.bands)} | given
     data: TaskDataModule = getattr(datamodules, f"{card.task.title()}DataModule")(**options)
     data.follow(card, memory_of(checkpoint), scoring=True)
     return data
