@@ -1,6 +1,7 @@
 """What `validate` and `test` share."""
 
 import time
+import warnings
 from typing import Any, Literal
 
 from jsonargparse import Namespace
@@ -37,6 +38,8 @@ class ScoreCLI(TaskCLI):
         data.scored_split(split)
         module = self.build_model(pretrained=False)
         module.load_weights(self.config.ckpt_path)
+        # Lightning would ask for the callbacks that trained a last.ckpt, of which scoring needs none.
+        warnings.filterwarnings("ignore", message="Be aware that when using `ckpt_path`")
         run = trainer.validate if split == "val" else trainer.test
         run(module, datamodule=data, ckpt_path=self.config.ckpt_path, verbose=False)
         if trainer.is_global_zero:
