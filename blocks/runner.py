@@ -7,7 +7,7 @@ from blocks.network import Network
 
 
 def run_network(network: Network, images: np.ndarray) -> dict[str, np.ndarray]:
-    """(B, H, W, C) uint8 -> decoded outputs. Always in float32, so that validation scores what will be shipped."""
+    """(B, H, W, C) uint8 -> decoded outputs. Never in mixed precision, so that validation scores what is shipped."""
     device = next(network.parameters()).device
     with torch.inference_mode(), torch.autocast(device.type, enabled=False):
         batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2)

@@ -22,7 +22,7 @@ from datamodules.batches import Held, Sample, Stack
 from datamodules.cache import SampleCache, working_size
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import STRIDE, Framing
+from datamodules.geometry.framing import STRIDE, Framing, usual_size
 from datamodules.loading import EpochSampler, ScoringSet, TrainingSet, has_windows, turns_of
 from datamodules.memory import Memory, as_the_model_saw, fingerprints, is_own_set, warn_of_training_images
 from datamodules.samples import load_boxes
@@ -57,7 +57,6 @@ class TaskDataModule(LightningDataModule):
 
     task: ClassVar[Literal["nest", "crater", "bridge"]]
     target: ClassVar[Literal["boxes", "craters"]] = "boxes"
-    usual_size = 416
     load_record = staticmethod(load_boxes)
 
     def __init__(
@@ -105,7 +104,7 @@ class TaskDataModule(LightningDataModule):
 
     @property
     def image_size(self) -> int:
-        return self._given_size or (self._card.framing.image_size if self._card else self.usual_size)
+        return self._given_size or (self._card.framing.image_size if self._card else usual_size(self.task))
 
     def memory(self) -> Memory:
         """What a checkpoint keeps of its set, in plain values: the options that read it, and its split."""

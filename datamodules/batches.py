@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from datamodules.geometry.framing import FILL
 from datamodules.geometry.patch import Patch
-from datamodules.geometry.scanning import FILL
 from datamodules.sources.record import IGNORE, Record
 
 

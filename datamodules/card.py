@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.sources.images import PixelRule
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from datamodules.augment.options import Augment
 from datamodules.base import TaskDataModule
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.samples import load_craters
 from datamodules.sources.scale import crater_framing_for
 

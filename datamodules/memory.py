@@ -64,4 +64,6 @@ def as_the_model_saw(labelled: LabelledSet, card: Card) -> LabelledSet:
         )
     order = np.array([known[class_key(name)] for name in labelled.classes], np.int64)
     records = [replace(record, labels=order[record.labels]) for record in labelled.records]
-    return replace(labelled, records=records, classes=card.classes, pixels=card.pixels)
+    # Another sensor may keep the same colours in other bands.
+    pixels = replace(card.pixels, bands=labelled.pixels.bands or card.pixels.bands)
+    return replace(labelled, records=records, classes=card.classes, pixels=pixels)

@@ -35,7 +35,6 @@ class NestDataModule(TaskDataModule):
     """
 
     task = "nest"
-    usual_size = 320
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 from datamodules.batches import Objects, Sample
 from datamodules.geometry.boxes import rescaled
 from datamodules.geometry.discs import split_into_boxes
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.sources.images import PixelRule, read_record
 from datamodules.sources.masks import hidden_area, read_mask
 from datamodules.sources.record import IGNORE, Record

@@ -15,7 +15,7 @@ from datamodules.base import TaskDataModule
 from datamodules.batches import Held
 from datamodules.card import Card
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.geometry.suppression import USUAL_IOU, limit_for
 from datamodules.memory import Memory
 from datamodules.sources.classes import class_key

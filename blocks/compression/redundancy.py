@@ -18,10 +18,8 @@ class FeatureMaps:
     maps: Tensor
     """(C, h, w) float32: a convolution's outputs, before its norm and activation."""
     layer: str
-    twins: Tensor
-    """(C,) int64: for each map, the other that is most like it."""
-    correlations: Tensor
-    """(C,) from −1 to 1: Pearson's, with that twin. A negative copy is as redundant as any. A flat map has 0."""
+    likeness: Tensor
+    """(C, C) from −1 to 1: Pearson's correlations. A negative copy is as redundant as any. A flat map has 0."""
 
 
 def feature_maps(network: nn.Module, image: Tensor, layer: str | None = None) -> FeatureMaps:
@@ -40,9 +38,7 @@ def feature_maps(network: nn.Module, image: Tensor, layer: str | None = None) ->
     ):
         network(batch)
     maps = outputs[0].float().cpu()
-    likeness = torch.atleast_2d(torch.corrcoef(maps.flatten(1).double())).nan_to_num(0).fill_diagonal_(0)
-    twins = (likeness.abs() - torch.eye(len(maps))).argmax(1)
-    return FeatureMaps(maps, layer, twins, likeness[torch.arange(len(maps)), twins].float())
+    return FeatureMaps(maps, layer, torch.atleast_2d(torch.corrcoef(maps.flatten(1).double())).nan_to_num(0))
 
 
 def _early_middle_layer(network: nn.Module, batch: Tensor) -> str:

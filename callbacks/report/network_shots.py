@@ -18,7 +18,8 @@ from callbacks.report.shots import Mark, Shot, as_image, shoot
 from datamodules.batches import Sample
 from datamodules.cache import SampleCache
 from datamodules.card import Card
-from datamodules.geometry.scanning import FILL, STRIDE, padded_side, scan
+from datamodules.geometry.framing import FILL, STRIDE, padded_side
+from datamodules.geometry.scanning import scan
 from datamodules.loading import TrainingSet
 from lightning_modules.scoring.evaluation import Evaluation
 from lightning_modules.scoring.matching import judge
@@ -73,8 +74,7 @@ def layer_maps(network: Network, samples: SampleCache, evaluation: Evaluation) -
     # Padding would be alike in every map, and make them all look like copies.
     width, height = (side // STRIDE * STRIDE or side for side in view.size)
     layer = feature_maps(network, _as_input(replace(view, pixels=view.pixels[:height, :width]), network))
-    with np.errstate(invalid="ignore"):  # A flat map has no correlation.
-        likeness = np.nan_to_num(np.atleast_2d(np.corrcoef(layer.maps.flatten(1).numpy())))
+    likeness = layer.likeness.numpy()
     originals, maps = _originals(likeness), []
     for index, (values, original) in enumerate(zip(layer.maps[:MOST_MAPS].numpy(), originals, strict=False)):
         low, high = np.percentile(values, (1, 99))

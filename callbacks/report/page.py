@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from callbacks.files import replacing
+from callbacks.wording import counted
 
 SCORE_TITLES = {"ap50": "AP50", "ap75": "AP75", "ap": "AP", "f1": "F1", "iou": "IoU", "ada": "Ada"}
 
@@ -33,7 +34,3 @@ def score_title(name: str) -> str:
     """`pixel_f1` -> `Pixel F1`."""
     title = " ".join(SCORE_TITLES.get(word, word) for word in name.split("_"))
     return title[:1].upper() + title[1:]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

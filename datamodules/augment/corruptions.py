@@ -23,7 +23,7 @@ from datamodules.augment.pipeline import gaussian_blur, padded
 from datamodules.batches import Objects, Sample
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import centred_within, centres, rescaled
-from datamodules.geometry.scanning import FILL
+from datamodules.geometry.framing import FILL
 from datamodules.sources.record import IGNORE
 
 BARS_AN_OBJECT, MOST_BARS = 2, 32

@@ -14,7 +14,7 @@ from datamodules.augment.occlusion import RandomBars, RandomErasing, with_object
 from datamodules.augment.options import Augment
 from datamodules.augment.render import render
 from datamodules.batches import Batch, Objects, Stack, send
-from datamodules.geometry.scanning import STRIDE, Framing
+from datamodules.geometry.framing import STRIDE, Framing
 from datamodules.sources.record import IGNORE
 
 LEAST_CROP = 128

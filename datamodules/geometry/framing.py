@@ -7,6 +7,11 @@ FILL = 114
 STRIDE = 32
 
 
+def usual_size(task: str) -> int:
+    """The input size unless one is given. Nests fill more of their photos than objects seen from orbit do."""
+    return 320 if task == "nest" else 416
+
+
 @dataclass(frozen=True)
 class Framing:
     """How an image meets the network. A checkpoint stores it."""

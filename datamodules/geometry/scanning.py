@@ -9,13 +9,11 @@ import numpy as np
 
 from datamodules.geometry.boxes import centres, rescaled
 from datamodules.geometry.found import Found, on_picture
-from datamodules.geometry.framing import FILL, STRIDE, Framing, padded_side
+from datamodules.geometry.framing import Framing
 from datamodules.geometry.outlines import with_outlines
 from datamodules.geometry.patch import Patch
 from datamodules.geometry.scene import Scene
 from datamodules.geometry.search import LEAST_SCORE, Run, Search
-
-__all__ = ["FILL", "STRIDE", "Framing", "Run", "padded_side", "scan", "scan_with"]
 
 
 class Scannable(Protocol):

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from callbacks.files import check_writable
+from datamodules.geometry.framing import usual_size
 from datamodules.sources.dataset import LabelledSet, inspect_set, refuse_if_unusable
 from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
@@ -48,7 +49,7 @@ def _parser(task: str) -> ArgumentParser:
     parser.add_argument(
         "--data.image_size",
         type=PositiveInt,
-        default=320 if task == "nest" else 416,
+        default=usual_size(task),
         help="The input size at which to judge whether objects are large enough.",
     )
     parser.add_argument("--json", metavar="FILE", help="Write every image, object and problem to this file.")

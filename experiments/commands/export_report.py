@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from callbacks.wording import counted
 from datamodules.geometry.framing import FILL
 from experiments.commands.export_int8 import milliseconds
 from experiments.commands.export_versions import Exporter, Version
@@ -35,7 +36,9 @@ def print_comparison(
     print(f"\n{'':16}", *(f"{title:>9}" for title in (*names, "MB", "ms")))
     for version, own, time in zip(versions, scores, times, strict=True):
         print(f"{version.name:16}", *(f"{own[name]:9.4f}" for name in names), f"{version.megabytes:9.2f} {time:9.2f}")
-    scored = f"Scored on {len(labelled.scored)} images." if labelled else "For scores, give --data.root as well."
+    scored = (
+        f"Scored on {counted(len(labelled.scored), 'image')}." if labelled else "For scores, give --data.root as well."
+    )
     print(f"{scored} Timed on this CPU, for one image of {side}×{side}.")
     if not is_int8:
         return

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from callbacks.allocator import keep_freed_memory
+from callbacks.wording import counted
 from datamodules.errors import InputError
 from datamodules.sources.images import find_images
 from datamodules.sources.writers import LabelFormat, label_paths, write_labels
@@ -48,7 +49,7 @@ def main(task: str, argv: list[str]) -> int:
         ) from error
 
     found = f", {results.objects} found at a score of {predictor.card.threshold:.3f} or more"
-    print(f"{len(results.done)} image{'s' * (len(results.done) != 1)}{found * predictor.finds_objects}")
+    print(f"{counted(len(results.done), 'image')}{found * predictor.finds_objects}")
     print("Written:", *(given.out / name for name in results_in(given.out)), sep="\n  ")
     if given.labels:
         print(f"Model-labelled files to correct: {given.labels_dir}")

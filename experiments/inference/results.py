@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from callbacks.wording import counted
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.found import Found
@@ -102,13 +103,18 @@ class Results:
     def add(self, path: Path, prediction: Prediction) -> list[str]:
         """Gives what the user should hear of it."""
         name, notes, sketch, files = self.images[path], [], None, []
+        unplaced = 0 if prediction.positions is None else int(np.isnan(prediction.positions[:, 0]).sum())
+        if unplaced:
+            notes.append(
+                f"There is no longitude or latitude for {counted(unplaced, 'finding')}, outside the range of its "
+                "coordinate system. Check that system: metres may be tagged as degrees."
+            )
         if prediction.place and self._table and self.card.task == "crater":
             from experiments.inference.craterstats import write_count
 
             if not len(write_count(name, prediction, self.area, self.folder / COUNTS / self._stems[name]).craters):
-                notes.append(
-                    f"No crater was found{' within --area' * bool(self.area)}, so there is no Craterstats file."
-                )
+                where = " within --area" if self.area else " on the map" * bool(unplaced)
+                notes.append(f"No crater was found{where}, so there is no Craterstats file.")
         elif self.area:
             notes.append("It is on no map, so --area does not apply and there is no Craterstats file.")
         if prediction.camera and self._table:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from blocks.compression.cost import latency_ms
-from callbacks.report.page import counted
+from callbacks.wording import counted
 from experiments.search.choosing import grid_values
 from experiments.search.plan import SEED, Plan, brief
 from experiments.search.trials import Ledger, Trial

@@ -14,6 +14,7 @@ from rich.table import Table
 from blocks.compression.cost import cost_of
 from callbacks.files import replacing
 from callbacks.report.run_page import write_run_report
+from callbacks.wording import counted
 from datamodules.base import TaskDataModule
 from lightning_modules.base import TaskModule
 
@@ -42,7 +43,7 @@ def write_results(
         draft.write_text(json.dumps(summary, indent=1), encoding="utf-8")
     write_run_report(folder / "report.html", module, data, split, summary, history)
 
-    table = Table(f"{split}, {summary['images']} images", "", box=None)
+    table = Table(f"{split}, {counted(summary['images'], 'image')}", "", box=None)
     table.columns[1].justify = "right"
     for name, value in evaluation.scores.items():
         table.add_row(name, f"{value:.3f}")

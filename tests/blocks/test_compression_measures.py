@@ -49,7 +49,6 @@ def test_copied_filters_are_found_as_twins():
         layer.weight[5], layer.weight[9], layer.weight[3] = 2 * layer.weight[1], -layer.weight[0], 0
     found = feature_maps(network, 255 * torch.rand(1, 64, 96))
     assert (found.layer, found.maps.shape) == ("encoder.2.0.0", (16, 16, 24))
-    assert found.twins[[1, 5, 0, 9]].tolist() == [5, 1, 9, 0] and (found.twins != torch.arange(16)).all()
-    assert found.correlations[[1, 0, 3]].tolist() == pytest.approx([1, -1, 0], abs=1e-3)
-    expected = np.corrcoef(found.maps[7].flatten(), found.maps[found.twins[7]].flatten())[0, 1]
-    assert found.correlations[7] == pytest.approx(expected, abs=1e-5)
+    assert found.likeness[[1, 0, 3], [5, 9, 7]].tolist() == pytest.approx([1, -1, 0], abs=1e-3)
+    expected = np.corrcoef(found.maps[7].flatten(), found.maps[2].flatten())[0, 1]
+    assert found.likeness[7, 2] == pytest.approx(expected, abs=1e-5)

@@ -18,7 +18,7 @@ from callbacks.report.shots import Mark, Tint, shoot
 from datamodules.batches import Objects, Sample
 from datamodules.card import Card
 from datamodules.geometry.found import Found
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import Record
 from lightning_modules.scoring.evaluation import evaluate

@@ -12,7 +12,7 @@ from datamodules.augment.options import Augment
 from datamodules.augment.pipeline import Augmenter
 from datamodules.batches import Objects, Sample, Stack
 from datamodules.errors import InputError
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.sources.record import Record
 
 STILL = Augment(**{f.name: 0.0 for f in fields(Augment) if f.name.endswith("_p")}, crop=1.0, last_crop=1.0, shift=0.0)

@@ -4,10 +4,14 @@ import torch
 from PIL import Image
 
 from datamodules import BridgeDataModule, CraterDataModule, InputError, NestDataModule
+from datamodules.card import Card
+from datamodules.geometry.framing import Framing
 from datamodules.loading import EpochSampler
+from datamodules.sources.images import PixelRule
 from datamodules.sources.masks import read_mask
 from datamodules.sources.record import Record
 from datamodules.sources.writers import write_labels
+from tests.sources.sets import raster
 
 
 def first_batch(data):
@@ -92,3 +96,13 @@ def test_score_groups_name_images_by_path_name_or_stem(scenes, tmp_path):
     table.write_text("image,group\nnowhere.jpg,long\n")
     with pytest.raises(InputError, match=r"line 2: 'nowhere\.jpg'"):
         NestDataModule(scenes["nest"], score_groups=table).groups  # noqa: B018
+
+
+def test_a_set_is_scored_on_the_bands_that_the_user_names(tmp_path):
+    for name in "ab":
+        raster(tmp_path / f"{name}.tif", np.stack([np.full((64, 64), 10 * band, np.uint8) for band in range(1, 7)]))
+        (tmp_path / f"{name}.txt").write_text("0 0.5 0.5 0.3 0.3")
+    (tmp_path / "classes.txt").write_text("bridge")
+    data = BridgeDataModule(tmp_path, bands=[6, 4, 2])
+    data.follow(Card("bridge", ["bridge"], PixelRule(3, (1, 2, 3)), Framing(64, 64), 0.5), None, scoring=True)
+    assert data.samples("val").get([0])[0].pixels[9, 9].tolist() == [60, 40, 20]

@@ -7,8 +7,8 @@ from lxml import html
 
 from datamodules.card import Card
 from datamodules.geometry.found import Found
+from datamodules.geometry.framing import Framing
 from datamodules.geometry.patch import Patch
-from datamodules.geometry.scanning import Framing
 from datamodules.sources.images import PixelRule
 from experiments.inference import gallery as gallery_module
 from experiments.inference.gallery import Gallery

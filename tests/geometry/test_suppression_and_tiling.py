@@ -8,8 +8,9 @@ from torchvision.ops import batched_nms
 
 from datamodules.geometry.discs import split_into_boxes
 from datamodules.geometry.found import Found
+from datamodules.geometry.framing import Framing
 from datamodules.geometry.outlines import with_outlines
-from datamodules.geometry.scanning import Framing, scan
+from datamodules.geometry.scanning import scan
 from datamodules.geometry.suppression import suppress
 from datamodules.geometry.tiling import blended, merge, spans_of, tiles_of
 from datamodules.sources.images import Picture

@@ -243,3 +243,11 @@ def test_a_geotiff_that_kept_its_cameras_tags_is_on_its_map(predict, table, tmp_
     assert predict("bridge", "a.tif")[0] == 0
     (row,) = table("detections.csv")
     assert (float(row["lon"]), float(row["lat"])) == pytest.approx((5.3, 0.6))
+
+
+def test_metres_tagged_as_degrees_are_named_as_the_cause_of_missing_positions(predict, geotiff, table):
+    pixels = np.zeros((128, 128), np.uint8)
+    pixels[40:60, 40:60] = 255
+    status, printed = predict("crater", geotiff("a.tif", pixels, "EPSG:4326", Affine(100, 0, 5e5, 0, -100, 4e6)))
+    assert status == 0 and "no longitude or latitude for 1 finding," in printed and len(table("craters.csv")) == 1
+    assert "No crater was found on the map" in printed

@@ -9,7 +9,7 @@ from pycocotools.cocoeval import COCOeval
 from datamodules.batches import Objects, Sample
 from datamodules.card import Card
 from datamodules.geometry.found import Found
-from datamodules.geometry.scanning import Framing
+from datamodules.geometry.framing import Framing
 from datamodules.sources.images import PixelRule
 from datamodules.sources.record import IGNORE, Record
 from lightning_modules.scoring import average_precision
