@@ -16,9 +16,12 @@ class BridgeAugment(Augment):
     transpose_p: float = 0.5
     cloud_p: float = 0.7
     cloud_opacity: float = 1.0
-    focus_p: float = 0.8
-    # Zooming softens a picture. A network that has seen no sharp one draws its boxes 4% too small on them.
-    zoom_p: float = 0.6
+    focus_p: float = 0.95
+    least_visible: float = 0.75
+    # From above, an object's size says much of its class, and a small network has little to spare for other scales.
+    # Zooming also softens a picture: a network that has seen no sharp one draws its boxes 4% too small on them.
+    zoom_p: float = 0.25
+    zoom: float = 0.3
 
 
 class BridgeDataModule(TaskDataModule):

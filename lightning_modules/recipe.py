@@ -13,6 +13,7 @@ from blocks.network import Network
 from datamodules.errors import InputError
 from lightning_modules.muon import FusedAdamW, Muon
 
+Schedule = Literal["cosine", "linear", "steps", "plateau"]
 FROM_SCRATCH: dict[str, Any] = {"backbone_lr": 1.0, "freeze": False}
 LONGEST_WARMUP = 0.2
 """As a share of the run: a short run must not spend itself warming up."""
@@ -48,7 +49,7 @@ class Recipe:
     freeze: bool | None = None
     momentum: float = 0.9
     weight_decay: float = 0.1
-    schedule: Literal["cosine", "linear", "steps", "plateau"] = "cosine"
+    schedule: Schedule = "cosine"
     final_lr: float = 0.02
     plateau_epochs: int = 20
     warmup_steps: int = 50

@@ -119,7 +119,9 @@ def place_objects(
         shown = np.where(learnt[:, None], moved, shown)
         kept = learnt | ignored & (share > LEAST_SHOWN)
     else:
-        learnt = (share >= least_visible - 1e-6) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
+        # Less is asked of an object that its piece cannot hold, or a large one would never be learnt.
+        room = ((regions[:, 2:] - regions[:, :2]) / np.maximum(moved[:, 2:] - moved[:, :2], 1e-9)).clip(max=1).prod(1)
+        learnt = (share >= least_visible * room.clip(min=0.5) - 1e-6) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
         kept = learnt | (share > LEAST_SHOWN)
     rows = (kept & (pieces // 4 == row) for row in range(len(layout.seams)))
     return [Objects(shown[row], labels[row], (ignored | ~learnt)[row]) for row in rows]

@@ -20,6 +20,7 @@ class Augment:
         mosaic_until: The share of the schedule after which mosaic ends.
         mosaic_layout: `crops` takes a piece from anywhere in each image; `corners` is YOLO's, where the images meet.
         least_visible: A cut box that keeps less than this share of its area is neither object nor background.
+            For a box too large for its piece, the share falls as far as half.
         shift: How far a picture may move past its image's edge, as a share of its side.
         zoom_p: Zoom in or out.
         zoom: The scale runs from 1 − zoom to 1 + zoom.

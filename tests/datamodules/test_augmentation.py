@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from datamodules.augment.layout import Layout, place_objects
 from datamodules.augment.light import RandomColour
 from datamodules.augment.occlusion import RandomBars, RandomErasing, with_objects
 from datamodules.augment.options import Augment
@@ -172,3 +173,22 @@ def test_colour_keeps_grey_and_turns_hue_within_its_range():
     torch.testing.assert_close(changed[..., 1], torch.full((100, 3), 90.0))
     turns = [abs((colorsys.rgb_to_hsv(*red)[0] + 0.5) % 1 - 0.5) for red in changed[..., 0].tolist()]
     assert 0.09 < max(turns) < 0.105
+
+
+@pytest.mark.parametrize(
+    ("box", "learnt"),
+    [
+        ((96, 0, 136, 40), True),  # 80% shows
+        ((100, 0, 140, 40), False),  # 70%
+        ((0, 0, 200, 40), True),  # 64%, which is all that 128 px can hold
+        ((40, 0, 240, 40), False),  # 44%, under three quarters of that
+        ((0, 0, 256, 256), False),  # 25%: a patch of an object's inside is no object
+    ],
+)
+def test_how_much_of_a_cut_box_must_show(box, learnt):
+    layout = Layout(
+        128, np.array([[128, 128]]), np.zeros((1, 4), int), np.tile(np.eye(2), (1, 4, 1, 1)), np.zeros((1, 4, 2))
+    )
+    objects = Objects(np.array([box], np.float32), np.array([0]), np.array([False]))
+    (placed,) = place_objects(layout, np.array([[256, 256]]), [objects], False, 0.75)
+    assert placed.ignored.tolist() == [not learnt]

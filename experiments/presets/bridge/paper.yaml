@@ -22,7 +22,9 @@ data:
     focus_p: 0.0
     mosaic_until: 1.0
     mosaic_layout: corners
+    least_visible: 0.3
     zoom_p: 1.0
+    zoom: 0.4
     vertical_flip_p: 0.0
     transpose_p: 0.0
     rotate_p: 0.0

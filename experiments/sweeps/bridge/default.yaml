@@ -10,11 +10,11 @@ run_cap: 30
 # A run validates nine times. The worse half stops at the third, 45% of the way, and again at the sixth.
 early_terminate: {type: hyperband, min_iter: 3, eta: 2}
 parameters:
-  model.lr: {distribution: log_uniform_values, min: 0.001, max: 0.009}
-  model.backbone_lr: {distribution: log_uniform_values, min: 0.04, max: 0.6}
-  model.weight_decay: {distribution: log_uniform_values, min: 0.025, max: 0.4}
+  model.lr: {distribution: log_uniform_values, min: 0.003, max: 0.02}
+  model.backbone_lr: {distribution: log_uniform_values, min: 0.02, max: 0.25}
+  model.weight_decay: {distribution: log_uniform_values, min: 0.08, max: 0.8}
   model.freeze: {values: [true, false]}
   data.augment.mosaic_p: {distribution: uniform, min: 0.4, max: 1.0}
   data.augment.focus_p: {distribution: uniform, min: 0.5, max: 1.0}
-  data.augment.zoom_p: {distribution: uniform, min: 0.3, max: 0.9}
+  data.augment.zoom_p: {distribution: uniform, min: 0.05, max: 0.7}
   data.augment.zoom: {distribution: uniform, min: 0.15, max: 0.65}
