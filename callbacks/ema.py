@@ -22,7 +22,7 @@ class EMA(Callback):
         ramp: `quick` is min(decay, n / (n + 12)) after n updates; `yolo` is decay × (1 − exp(−n / 2000)).
     """
 
-    def __init__(self, decay: float = 0.995, ramp: Literal["quick", "yolo"] = "quick") -> None:
+    def __init__(self, decay: float = 0.998, ramp: Literal["quick", "yolo"] = "quick") -> None:
         if not 0 <= decay < 1:
             raise InputError(f"--ema.decay is {decay}; give a value from 0 to below 1.")
         self.decay, self.ramp = decay, ramp

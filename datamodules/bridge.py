@@ -14,7 +14,11 @@ class BridgeAugment(Augment):
 
     vertical_flip_p: float = 0.5
     transpose_p: float = 0.5
-    cloud_p: float = 0.7
+    turn_until: float = 0.85
+    mosaic_until: float = 0.7
+    colour_p: float = 0.4
+    hue: float = 0.05
+    cloud_p: float = 0.6
     cloud_opacity: float = 1.0
     focus_p: float = 0.95
     least_visible: float = 0.75

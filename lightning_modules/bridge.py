@@ -19,8 +19,8 @@ class BridgeModule(DetectionModule):
     def __init__(
         self,
         classes: Sequence[str] | None = None,
-        lr: float = 0.008,
-        weight_decay: float = 0.3,
+        lr: float = 0.009,
+        weight_decay: float = 0.5,
         schedule: Schedule = "linear",
         **options: Any,
     ) -> None:

@@ -30,6 +30,8 @@ class Augment:
         transpose_p: Swap rows and columns. With both flips this gives every quarter turn.
         rotate_p: Turn by any angle. A box becomes the box around its turned inscribed ellipse.
         rotate_degrees: The largest turn, each way.
+        turn_until: The share of the schedule after which pictures keep their top up, so that the network learns the
+            set's own light and lean.
         brightness_p: Change brightness, contrast and colour balance.
         brightness: The gain runs from 1 − brightness to 1 + brightness.
         contrast: The same for the spread around the mean.
@@ -70,6 +72,7 @@ class Augment:
     transpose_p: float = 0.0
     rotate_p: float = 0.0
     rotate_degrees: float = 180.0
+    turn_until: float = 1.0
     brightness_p: float = 1.0
     brightness: float = 0.3
     contrast: float = 0.2

@@ -50,6 +50,8 @@ class Augmenter:
         """`progress` is the share of the schedule that has passed."""
         random = np.random.default_rng(int(torch.randint(2**62, ())))
         augment, size = self.augment, self.framing.image_size
+        if progress > augment.turn_until:
+            augment = replace(augment, vertical_flip_p=0.0, transpose_p=0.0, rotate_p=0.0)
         ended = progress > augment.mosaic_until
         side = max(
             round(size * (augment.last_crop if ended else augment.crop) / STRIDE) * STRIDE, min(size, LEAST_CROP)

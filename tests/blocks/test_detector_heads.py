@@ -8,6 +8,7 @@ import torch
 from blocks.detection.heads.centres import CentreHead
 from blocks.detection.heads.darknet import Yolov3Head, Yolov4Head
 from blocks.detection.heads.labels import may_be_background
+from blocks.detection.heads.points import PointHead
 from blocks.detection.heads.yolov5 import Yolov5Head
 from blocks.detection.parts import Pyramid
 from blocks.network import Targets
@@ -89,6 +90,16 @@ def test_yolov5_loss():
     assert losses["box"].item() == pytest.approx(2 * 0.05 * (1 - iou))
     assert losses["objectness"].item() == pytest.approx(2 * 0.25 * (4 * finest + 1.4 * LN2), rel=1e-5)
     assert losses["class"].item() == pytest.approx(2 * 0.5 * 2 / 80 * LN2)
+
+
+def test_the_default_heads_loss():
+    # Only the middle of one cell lies in the box. It reaches 2.5 px each way: a quarter of the box, in its shape.
+    raw = torch.zeros(1, 5, 4, 4)
+    raw[:, :4] = math.log(math.expm1(2.5 / 16))
+    raw[0, 4, 1, 2] = 1.0
+    losses = PointHead(pyramid(8), 1).loss([raw], one_box(box(20, 12, 10, 10)))
+    assert losses["box"].item() == pytest.approx(5 * 0.25 * (0.75 + 1 - 0.25**3))
+    assert losses["class"].item() == pytest.approx(15 * LN2 + math.log(1 + math.e) - 0.25)
 
 
 def test_yolov4_decodes():

@@ -129,6 +129,12 @@ def test_an_effect_meets_its_share_of_the_pictures():
     assert 70 <= changed.flatten(1).any(1).sum() <= 130
 
 
+def test_turns_end_on_schedule_and_mirroring_goes_on():
+    augment = replace(STILL, flip_p=1.0, vertical_flip_p=1.0, transpose_p=1.0, turn_until=0.85)
+    boxes = [augmented([sample((0, 10, 30, 50))], augment, progress=at).boxes.tolist() for at in (0.84, 0.86)]
+    assert boxes == [[[[78, 98, 118, 128]]], [[[98, 10, 128, 50]]]]
+
+
 def test_mosaic_ends_on_schedule():
     samples, augment = [sample((50, 50, 70, 70))] * 8, replace(STILL, mosaic_p=1.0, focus_p=1.0, mosaic_until=0.8)
     assert augmented(samples, augment, progress=0.79).present.sum() > 20

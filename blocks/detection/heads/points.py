@@ -6,12 +6,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from blocks.detection.heads.labels import may_be_background
 from blocks.detection.heads.task_aligned import assign, pick
-from blocks.detection.overlap import ciou_loss
+from blocks.detection.overlap import ciou_loss, paired_iou
 from blocks.detection.parts import Head, Pyramid
 from blocks.layers.conv import Conv
 from blocks.network import Targets
 
-BOX_GAIN = 7.0
+BOX_GAIN = 5.0
 
 
 class PointHead(Head):
@@ -48,7 +48,9 @@ class PointHead(Head):
         counted = torch.cat(free, 1)[..., None] | (wanted > 0)
         class_loss = binary_cross_entropy_with_logits(logits, wanted, counted.float(), reduction="sum")
 
-        box_loss = (ciou_loss(pick(boxes, points), targets.boxes[:, :, None]) * fit).sum()
+        pairs = pick(boxes, points), targets.boxes[:, :, None]
+        # The cube pulls hardest on boxes that are nearly right, and little on those whose label may be loose.
+        box_loss = ((ciou_loss(*pairs) + 1 - paired_iou(*pairs) ** 3) * fit).sum()
         total = fit.sum().clamp(min=1)
         return {"box": BOX_GAIN * box_loss / total, "class": class_loss / total}
 

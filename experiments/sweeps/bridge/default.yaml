@@ -12,7 +12,7 @@ early_terminate: {type: hyperband, min_iter: 3, eta: 2}
 parameters:
   model.lr: {distribution: log_uniform_values, min: 0.003, max: 0.02}
   model.backbone_lr: {distribution: log_uniform_values, min: 0.02, max: 0.25}
-  model.weight_decay: {distribution: log_uniform_values, min: 0.08, max: 0.8}
+  model.weight_decay: {distribution: log_uniform_values, min: 0.1, max: 1.2}
   model.freeze: {values: [true, false]}
   data.augment.mosaic_p: {distribution: uniform, min: 0.4, max: 1.0}
   data.augment.focus_p: {distribution: uniform, min: 0.5, max: 1.0}
