@@ -4,8 +4,10 @@ import argparse
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ORT_DISABLE_TELEMETRY="1")
@@ -52,7 +54,8 @@ def epoch_seconds(name: str, root: str, epochs: int, device: str, batch: int = 1
         peer.add_callback(event, lambda _: clock.append(time.perf_counter()))
     options = {"imgsz": SIDE, "batch": batch, "nbs": batch, "cache": "ram", "device": device, "val": val}
     options["amp"] = device != "cpu" and "bf16"  # Its check of fp16 would download a model.
-    with tempfile.TemporaryDirectory() as scratch:
+    # Its progress bars would break into our tables.
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         peer.train(data=_as_yolo(root, Path(scratch)), epochs=epochs, project=scratch, plots=False, **options)
     return [clock[epoch + 1] - clock[epoch] for epoch in range(epochs)]
 

@@ -57,7 +57,7 @@ def test_slurm_requeues_a_pruned_run_and_the_same_command_continues_it(scenes, t
     assert len({images for _, images, _ in first + second}) == 12
     with (run / "metrics.csv").open() as file:
         rates = [float(row["lr"]) for row in csv.DictReader(file)]
-    assert 0.003 < max(rates) <= 0.003 * 2**0.5
+    assert 0.009 < max(rates) <= 0.009 * 2**0.5
 
 
 def test_two_nodes_with_no_objects_on_one_and_one_validation_image_between_them(scenes, tmp_path):
