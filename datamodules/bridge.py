@@ -21,7 +21,8 @@ class BridgeAugment(Augment):
     cloud_p: float = 0.6
     cloud_opacity: float = 1.0
     focus_p: float = 0.95
-    least_visible: float = 0.75
+    least_visible: float = 0.375
+    least_of_possible: float = 0.75
     # From above, an object's size says much of its class, and a small network has little to spare for other scales.
     # Zooming also softens a picture: a network that has seen no sharp one draws its boxes 4% too small on them.
     zoom_p: float = 0.25

@@ -101,7 +101,7 @@ def moved_boxes(boxes: np.ndarray, linear: np.ndarray, offsets: np.ndarray) -> n
 
 
 def place_objects(
-    layout: Layout, sizes: np.ndarray, objects: list[Objects], whole: bool, least_visible: float
+    layout: Layout, sizes: np.ndarray, objects: list[Objects], whole: bool, augment: Augment
 ) -> list[Objects]:
     """Each picture's labels. `whole` boxes are not clipped, and are learnt where their centre shows."""
     sources = layout.sources.ravel()
@@ -119,9 +119,9 @@ def place_objects(
         shown = np.where(learnt[:, None], moved, shown)
         kept = learnt | ignored & (share > LEAST_SHOWN)
     else:
-        # Less is asked of an object that its piece cannot hold, or a large one would never be learnt.
         room = ((regions[:, 2:] - regions[:, :2]) / np.maximum(moved[:, 2:] - moved[:, :2], 1e-9)).clip(max=1).prod(1)
-        learnt = (share >= least_visible * room.clip(min=0.5) - 1e-6) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
+        least = np.maximum(augment.least_visible, augment.least_of_possible * room)
+        learnt = (share >= least - 1e-6) & (shown[:, 2:] - shown[:, :2] > 2).all(1)
         kept = learnt | (share > LEAST_SHOWN)
     rows = (kept & (pieces // 4 == row) for row in range(len(layout.seams)))
     return [Objects(shown[row], labels[row], (ignored | ~learnt)[row]) for row in rows]

@@ -20,7 +20,8 @@ class Augment:
         mosaic_until: The share of the schedule after which mosaic ends.
         mosaic_layout: `crops` takes a piece from anywhere in each image; `corners` is YOLO's, where the images meet.
         least_visible: A cut box that keeps less than this share of its area is neither object nor background.
-            For a box too large for its piece, the share falls as far as half.
+        least_of_possible: So is one that keeps less than this share of the most that its piece could hold of it. Unlike
+            a high `least_visible`, it lets large objects be learnt.
         shift: How far a picture may move past its image's edge, as a share of its side.
         zoom_p: Zoom in or out.
         zoom: The scale runs from 1 − zoom to 1 + zoom.
@@ -63,6 +64,7 @@ class Augment:
     mosaic_until: float = 0.8
     mosaic_layout: Literal["crops", "corners"] = "crops"
     least_visible: float = 0.3
+    least_of_possible: float = 0.0
     shift: float = 0.1
     zoom_p: float = 1.0
     zoom: float = 0.4

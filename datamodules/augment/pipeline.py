@@ -58,9 +58,7 @@ class Augmenter:
         )
         layout = plan(stack.sizes, stack.objects, side, 0 if ended else augment.mosaic_p, augment, random)
         images, planes = render(stack, layout)
-        batch = padded(
-            images, place_objects(layout, stack.sizes, stack.objects, self.framing.whole_objects, augment.least_visible)
-        )
+        batch = padded(images, place_objects(layout, stack.sizes, stack.objects, self.framing.whole_objects, augment))
         if planes is not None:
             batch = replace(batch, valid=planes != IGNORE, masks=(planes == 1).float() if stack.has_masks else None)
 

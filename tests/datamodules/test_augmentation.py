@@ -196,5 +196,5 @@ def test_how_much_of_a_cut_box_must_show(box, learnt):
         128, np.array([[128, 128]]), np.zeros((1, 4), int), np.tile(np.eye(2), (1, 4, 1, 1)), np.zeros((1, 4, 2))
     )
     objects = Objects(np.array([box], np.float32), np.array([0]), np.array([False]))
-    (placed,) = place_objects(layout, np.array([[256, 256]]), [objects], False, 0.75)
+    (placed,) = place_objects(layout, np.array([[256, 256]]), [objects], False, Augment(least_of_possible=0.75))
     assert placed.ignored.tolist() == [not learnt]

@@ -23,6 +23,7 @@ data:
     mosaic_until: 1.0
     mosaic_layout: corners
     least_visible: 0.3
+    least_of_possible: 0.0
     zoom_p: 1.0
     zoom: 0.4
     vertical_flip_p: 0.0
