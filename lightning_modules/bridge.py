@@ -19,9 +19,12 @@ class BridgeModule(DetectionModule):
     def __init__(
         self,
         classes: Sequence[str] | None = None,
+        tight_boxes: bool = True,
         lr: float = 0.009,
         weight_decay: float = 0.5,
         schedule: Schedule = "linear",
         **options: Any,
     ) -> None:
-        super().__init__(classes=classes, lr=lr, weight_decay=weight_decay, schedule=schedule, **options)
+        super().__init__(
+            classes=classes, tight_boxes=tight_boxes, lr=lr, weight_decay=weight_decay, schedule=schedule, **options
+        )

@@ -24,6 +24,7 @@ class DetectionModule(TaskModule):
         attention: Put MSDA before the head.
         width: The neck's base width.
         dropout: The share of the backbone's channels and residual blocks left out of each step.
+        tight_boxes: Add 1 − IoU³ to the `points` head's box loss.
         pretrained: Start the backbone from its published weights, from those in a file, or (false) from none.
     """
 
@@ -41,6 +42,7 @@ class DetectionModule(TaskModule):
         attention: bool | None = None,
         width: int | None = None,
         dropout: float = 0.0,
+        tight_boxes: bool = False,
         pretrained: bool | str = True,
         monitor: str = "ap",
         **options: Any,
@@ -48,7 +50,8 @@ class DetectionModule(TaskModule):
         classes = [str(name) for name in classes or [self.task]]
         parts = {"architecture": architecture, "backbone": backbone, "neck": neck, "head": head, "attention": attention}
         weights = pretrained if isinstance(pretrained, bool) else os.fspath(pretrained)
-        shared = parts | {"width": width, "dropout": dropout, "pretrained": weights, "image_size": image_size}
+        shared = parts | {"width": width, "dropout": dropout, "tight_boxes": tight_boxes}
+        shared |= {"pretrained": weights, "image_size": image_size}
         super().__init__(
             blueprint=shared | {"kind": "detector", "classes": len(classes), "in_channels": channels},
             arguments=shared | {"classes": classes, "channels": channels},

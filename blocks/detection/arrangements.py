@@ -84,6 +84,7 @@ def build_detector(
     attention: bool | None = None,
     width: int | None = None,
     dropout: float = 0.0,
+    tight_boxes: bool = False,
     pretrained: bool | str = False,
 ) -> Network:
     """The named detector. A part left as None is the architecture's own.
@@ -115,7 +116,7 @@ def build_detector(
         trunk.skip_blocks(dropout)
     pyramid = Attended(_neck(parts, trunk)) if parts.attention else _neck(parts, trunk)
     _check_fit(parts, pyramid)
-    return Detector(trunk, pyramid, _head(parts.head, pyramid, classes, image_size), dropout)
+    return Detector(trunk, pyramid, _head(parts.head, pyramid, classes, image_size, tight_boxes), dropout)
 
 
 def _ssd(architecture: str, classes: int, in_channels: int, pretrained: bool | str, swapped: list[str]) -> Detector:
@@ -160,9 +161,9 @@ def _neck(parts: Arrangement, source: Pyramid) -> Pyramid:
     return necks[parts.neck](source, **({"width": parts.width} if parts.width else {}))
 
 
-def _head(name: HeadName, source: Pyramid, classes: int, image_size: int) -> Head:
+def _head(name: HeadName, source: Pyramid, classes: int, image_size: int, tight_boxes: bool) -> Head:
     heads: dict[str, Callable[[Pyramid, int], Head]] = {
-        "points": PointHead,
+        "points": partial(PointHead, tight=tight_boxes),
         "yolov5": partial(Yolov5Head, image_size=image_size),
         "yolov4": Yolov4Head,
         "yolov3": Yolov3Head,

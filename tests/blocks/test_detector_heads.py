@@ -92,13 +92,14 @@ def test_yolov5_loss():
     assert losses["class"].item() == pytest.approx(2 * 0.5 * 2 / 80 * LN2)
 
 
-def test_the_default_heads_loss():
+@pytest.mark.parametrize(("tight", "misfit"), [(False, 7 * 0.75), (True, 5 * (0.75 + 1 - 0.25**3))])
+def test_the_default_heads_loss(tight, misfit):
     # Only the middle of one cell lies in the box. It reaches 2.5 px each way: a quarter of the box, in its shape.
     raw = torch.zeros(1, 5, 4, 4)
     raw[:, :4] = math.log(math.expm1(2.5 / 16))
     raw[0, 4, 1, 2] = 1.0
-    losses = PointHead(pyramid(8), 1).loss([raw], one_box(box(20, 12, 10, 10)))
-    assert losses["box"].item() == pytest.approx(5 * 0.25 * (0.75 + 1 - 0.25**3))
+    losses = PointHead(pyramid(8), 1, tight).loss([raw], one_box(box(20, 12, 10, 10)))
+    assert losses["box"].item() == pytest.approx(0.25 * misfit)
     assert losses["class"].item() == pytest.approx(15 * LN2 + math.log(1 + math.e) - 0.25)
 
 

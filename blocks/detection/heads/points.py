@@ -11,7 +11,7 @@ from blocks.detection.parts import Head, Pyramid
 from blocks.layers.conv import Conv
 from blocks.network import Targets
 
-BOX_GAIN = 5.0
+BOX_GAIN, TIGHT_BOX_GAIN = 7.0, 5.0
 
 
 class PointHead(Head):
@@ -19,9 +19,9 @@ class PointHead(Head):
 
     layout: Tensor
 
-    def __init__(self, source: Pyramid, classes: int) -> None:
+    def __init__(self, source: Pyramid, classes: int, tight: bool = False) -> None:
         super().__init__()
-        self.strides, self.classes = source.strides, classes
+        self.strides, self.classes, self.tight = source.strides, classes, tight
         layout = [[1, 0, 1, 0] + [0] * 4, [0, 1, 0, 1] + [0] * 4, [0.5] * 4 + [-2, -2, 2, 2]]
         self.register_buffer("layout", torch.tensor(layout)[..., None, None], persistent=False)
         self.stems = nn.ModuleList(Conv(width, width, 3, 1, nn.ReLU) for width in source.channels)
@@ -49,10 +49,13 @@ class PointHead(Head):
         class_loss = binary_cross_entropy_with_logits(logits, wanted, counted.float(), reduction="sum")
 
         pairs = pick(boxes, points), targets.boxes[:, :, None]
-        # The cube pulls hardest on boxes that are nearly right, and little on those whose label may be loose.
-        box_loss = ((ciou_loss(*pairs) + 1 - paired_iou(*pairs) ** 3) * fit).sum()
+        if self.tight:
+            # The cube pulls hardest on boxes that are nearly right, and little on those whose label may be loose.
+            misfit = TIGHT_BOX_GAIN * (ciou_loss(*pairs) + 1 - paired_iou(*pairs) ** 3)
+        else:
+            misfit = BOX_GAIN * ciou_loss(*pairs)
         total = fit.sum().clamp(min=1)
-        return {"box": BOX_GAIN * box_loss / total, "class": class_loss / total}
+        return {"box": (misfit * fit).sum() / total, "class": class_loss / total}
 
     def _boxes_and_logits(self, raw: list[Tensor]) -> tuple[Tensor, Tensor]:
         # Written for a runtime, where each operation costs microseconds and is slow over a short last axis: the levels
