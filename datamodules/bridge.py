@@ -16,9 +16,7 @@ class BridgeAugment(Augment):
     transpose_p: float = 0.5
     turn_until: float = 0.85
     mosaic_until: float = 0.7
-    colour_p: float = 0.4
-    hue: float = 0.05
-    cloud_p: float = 0.6
+    cloud_p: float = 0.8
     cloud_opacity: float = 1.0
     focus_p: float = 0.95
     least_visible: float = 0.375
