@@ -44,6 +44,7 @@ def test_slurm_requeues_a_pruned_run_and_the_same_command_continues_it(scenes, t
     scontrol.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/asked"\n')
     scontrol.chmod(0o755)
     command = "bridge", "fit", "--data.root", scenes["bridge"], *TINY, "--pruning.p", 4, "--trainer.max_epochs", 2
+    command += "--model.lr", 0.003, "--model.schedule", "cosine"
 
     # Only the second rank hears it, in the middle of an epoch.
     statuses, printed = run_ranks(tmp_path, srun(2, PATH=str(tmp_path)), *command, signals={1: (signal.SIGUSR1, 3)})
@@ -57,7 +58,7 @@ def test_slurm_requeues_a_pruned_run_and_the_same_command_continues_it(scenes, t
     assert len({images for _, images, _ in first + second}) == 12
     with (run / "metrics.csv").open() as file:
         rates = [float(row["lr"]) for row in csv.DictReader(file)]
-    assert 0.009 < max(rates) <= 0.009 * 2**0.5
+    assert 0.003 < max(rates) <= 0.003 * 2**0.5
 
 
 def test_two_nodes_with_no_objects_on_one_and_one_validation_image_between_them(scenes, tmp_path):
