@@ -22,9 +22,10 @@ from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from experiments.commands.prune_rows import RowTrainer
 from experiments.training.layers import dotted
-from experiments.training.run_folder import claim_folder
+from experiments.training.run_folder import claim_folder, occupying_for_sweep
 from lightning_modules.checkpoint import KEY, load_network, read_checkpoint
 
+RECORD = "sweep.json"
 SET_BY_THE_SWEEP = ("pruning.p", "pruning.depthwise", "model.p", "model.depthwise", "ckpt_path")
 FULL_UNET = ["--model.p", "1", "--model.depthwise", "false"]
 """The paper's preset is DS_P4 already, and the rows are fractions of the full network."""
@@ -46,14 +47,15 @@ def main(task: str, argv: list[str]) -> int:
         _check_start(init_from, task, factors[0])
 
     folder = own.run_dir.expanduser() if own.run_dir else claim_folder(task, None)
-    _claim(folder, {"task": task, "init_from": init_from} | settings, argv)
     options = [*(word for path in own.config for word in ("--config", path)), *options]
     options += FULL_UNET if task == "crater" and not init_from else []
     if wandb.project and not wandb.group:
         wandb = replace(wandb, group=folder.resolve().name)
         options += [f"--wandb.group={wandb.group}"]
     trainer = RowTrainer(task, options, init_from, from_first_row)
-    sweep = sweep_pruning(trainer, folder, [1, *factors] if from_first_row else factors, goal)
+    with occupying_for_sweep(folder, RECORD, "Wait for it, or give another --run_dir."):
+        _begin_or_continue(folder, {"task": task, "init_from": init_from} | settings, argv)
+        sweep = sweep_pruning(trainer, folder, [1, *factors] if from_first_row else factors, goal)
     _print(sweep, folder)
     table = [
         {"row": row_name(row.p, row.depthwise), "kind": "depthwise" if row.depthwise else "plain"}
@@ -130,22 +132,28 @@ def _check_start(path: str, task: str, least_p: float) -> None:
         raise InputError(f"{path} already has P = {shape.p:g}. Give --factors from {shape.p:g} up.")
 
 
-def _claim(folder: Path, settings: dict[str, Any], argv: list[str]) -> None:
+def _begin_or_continue(folder: Path, settings: dict[str, Any], argv: list[str]) -> None:
     """Starts a sweep in `folder`, or checks that the one there has these settings: its rows must compare."""
-    path = folder / "sweep.json"
-    if not path.exists():
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} exists and is not a sweep's folder. Give a new --run_dir.")
-    elif any(folder.glob("*/*.ckpt")):  # Until a row has weights, a mistyped option may be mended.
-        began = json.loads(path.read_text(encoding="utf-8"))
-        if changed := sorted({name for name, _ in began["settings"].items() ^ settings.items()}):
-            raise InputError(
-                f"The sweep in {folder} began with another {', '.join(changed)}, so new rows would not compare.\n"
-                f"Give a new --run_dir, or its own options: {began['settings']['task']} prune {began['command']}"
-            )
-        return
+    path = folder / RECORD
+    if path.exists():
+        command, began = _read_record(path)
+        if any(folder.glob("*/*.ckpt")):  # Until a row has weights, a mistyped option may be mended.
+            if changed := sorted({name for name, _ in began.items() ^ settings.items()}):
+                raise InputError(
+                    f"The sweep in {folder} began with another {', '.join(changed)}, so new rows would not compare.\n"
+                    f"Give a new --run_dir, or its own options: {began['task']} prune {command}"
+                )
+            return
     with replacing(path) as draft:
         draft.write_text(json.dumps({"command": shlex.join(argv), "settings": settings}, indent=1), encoding="utf-8")
+
+
+def _read_record(path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        record = json.loads(path.read_bytes())
+        return record["command"], dict(record["settings"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or prune did not write it. Give a new --run_dir.") from error
 
 
 def _print(sweep: Sweep, folder: Path) -> None:

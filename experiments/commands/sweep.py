@@ -18,9 +18,9 @@ from experiments.search.slots import share_out, visible_gpus
 from experiments.search.space import read_space, space_names
 from experiments.search.table import make_table
 from experiments.search.table_files import publish
-from experiments.search.trials import Ledger, Trial, lock_folder, open_ledger
+from experiments.search.trials import RECORD, Ledger, Trial, open_ledger
 from experiments.training.results import suggest
-from experiments.training.run_folder import claim_folder
+from experiments.training.run_folder import claim_folder, occupying_for_sweep
 
 log = logging.getLogger("overflight")
 TRIALS = 20
@@ -38,7 +38,7 @@ def main(task: str, argv: list[str]) -> int:
     slots = share_out(visible_gpus() if uses_gpus else [], devices, own.parallel)
 
     folder = own.run_dir.expanduser() if own.run_dir else claim_folder(task, None)
-    with lock_folder(folder):
+    with occupying_for_sweep(folder, RECORD, "For more trials at once, give that one --parallel."):
         ledger = open_ledger(folder, plan)
         limit = own.trials or plan.space.run_cap or (sys.maxsize if plan.is_grid else TRIALS)
         count = min(limit, sum(1 for _ in grid_values(plan))) if plan.is_grid else limit

@@ -4,15 +4,13 @@ import csv
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
 from callbacks.files import replacing
 from datamodules.errors import InputError
-from experiments.locks import take_lock
 from experiments.search.plan import Plan
 
 RECORD = "trials.json"
-LOCK = ".lock"
 MAY_CHANGE = "wandb.", "run_dir", "data.num_workers", "data.cache_gb", "trainer.enable_progress_bar"
 """Options that no score depends on."""
 
@@ -61,22 +59,6 @@ class Ledger:
         record = {"identity": self.identity, "trials": [asdict(trial) for trial in self.trials]}
         with replacing(self.folder / RECORD) as draft:
             draft.write_text(json.dumps(record, indent=1, default=str), encoding="utf-8")
-
-
-def lock_folder(folder: Path) -> IO[bytes]:
-    """Makes the folder if it is new. It is this process's until the file is closed."""
-    try:
-        names = {path.name for path in folder.iterdir()} - {LOCK} if folder.exists() else set()
-        if names and RECORD not in names:
-            raise InputError(f"{folder} exists and is not a sweep's folder. Give a new --run_dir.")
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / LOCK).open("ab")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be used: {error.strerror}. Give another --run_dir.") from error
-    if not take_lock(lock):
-        lock.close()
-        raise InputError(f"Another sweep is running in {folder}. For more trials at once, give that one --parallel.")
-    return lock
 
 
 def open_ledger(folder: Path, plan: Plan) -> Ledger:

@@ -1,14 +1,13 @@
-"""A run's folder. Imports no torch."""
+"""A run's folder, or a sweep's. Imports no torch."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from datamodules.errors import InputError
+from experiments.locks import LOCK, folder_lock
 from experiments.training.slurm import MARK
 
 RUN_FILES = "config.yaml", "best.ckpt", "last.ckpt", "split.csv", "metrics.csv", "summary.json", "report.html"
@@ -38,14 +37,7 @@ def refuse_if_taken(folder: Path) -> None:
 @contextmanager
 def occupying(folder: Path, is_new: bool) -> Iterator[None]:
     """Keeps every other `fit` out. The system frees the lock however the process ends."""
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"A run is going on in {folder}. Stop it first, or give another --run_dir.") from None
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}. Give another --run_dir.") from error
-    try:
+    with folder_lock(folder, f"A run is going on in {folder}. Stop it first, or give another --run_dir."):
         if is_new:
             refuse_if_taken(folder)  # Another may have come and gone since the folder was claimed.
         for name in RUN_FILES:
@@ -56,10 +48,17 @@ def occupying(folder: Path, is_new: bool) -> Iterator[None]:
         finally:
             if is_new:
                 _release_if_empty(folder)
-    finally:
-        with suppress(OSError):  # Windows keeps an open file, and filelock removes it there.
-            Path(lock.lock_file).unlink()
-        lock.release()
+
+
+def occupying_for_sweep(folder: Path, record: str, if_busy: str) -> AbstractContextManager[None]:
+    """The folder must be new, empty, or that of a sweep which keeps the file `record`."""
+    try:
+        names = {path.name for path in folder.iterdir()} - {LOCK} if folder.exists() else set()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be used: {error.strerror}. Give another --run_dir.") from error
+    if names and record not in names:
+        raise InputError(f"{folder} exists and is not a sweep's folder. Give a new --run_dir.")
+    return folder_lock(folder, f"Another sweep is running in {folder}. {if_busy}")
 
 
 def _release_if_empty(folder: Path) -> None:

@@ -12,6 +12,7 @@ from blocks.errors import NetworkError
 from datamodules.errors import InputError
 from experiments.commands import prune_rows
 from experiments.commands.prune import main
+from experiments.locks import folder_lock
 from lightning_modules.checkpoint import FORMAT, KEY
 from lightning_modules.crater import CraterModule
 
@@ -113,6 +114,25 @@ def test_a_mistake_stops_at_the_first_row_and_can_be_mended_in_the_same_folder(f
         prune("--data.root mono")
     assert list(fit.rows) == ["P1"]
     assert prune("--factors [1] --data.root moon") == 0
+
+
+def test_a_second_prune_leaves_a_running_ones_row_alone(fit):
+    fit.endings["P1"] = 2
+    with pytest.raises(InputError, match="fit refused"):
+        prune("--factors [1]")
+    Path("sweep/P1").mkdir()
+    Path("sweep/P1/config.yaml").touch()
+    with folder_lock(Path("sweep"), "busy"), pytest.raises(InputError, match="Another sweep is running in sweep"):
+        prune("--factors [1]")
+    assert Path("sweep/P1/config.yaml").exists()
+
+
+def test_a_sweep_file_of_the_users_own_is_not_replaced(fit):
+    Path("sweep").mkdir()
+    Path("sweep/sweep.json").write_text(own := '{"method": "grid"}')
+    with pytest.raises(InputError, match="prune did not write it"):
+        prune("--factors [1]")
+    assert Path("sweep/sweep.json").read_text() == own and not fit.rows
 
 
 def test_a_crashed_row_is_left_out_and_sets_the_status(fit, capsys):

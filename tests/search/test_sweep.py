@@ -12,9 +12,8 @@ import yaml
 
 from experiments.commands import sweep as command
 from experiments.commands.fit import FitCLI
-from experiments.locks import take_lock
+from experiments.locks import folder_lock, take_lock
 from experiments.search import attempt, fit_process, running
-from experiments.search.trials import lock_folder
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and locks")
 STAND_IN = Path(__file__).with_name("stand_in_fit.py")
@@ -218,5 +217,5 @@ def test_mistakes_are_refused_before_any_trial(sweep, space, words, message):
 
 
 def test_two_sweeps_cannot_share_a_folder(sweep):
-    with lock_folder(Path("out")):
+    with folder_lock(Path("out"), "busy"):
         assert "Another sweep is running" in sweep(SEARCH)[1]
