@@ -9,7 +9,7 @@ from callbacks.files import check_writable, replacing
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
-from experiments.commands.given_options import given_data_options
+from experiments.commands.given_options import parse_over_checkpoint
 from experiments.inference.runtimes import Runtime, is_checkpoint
 from experiments.inference.runtimes.openvino_runtime import import_openvino
 
@@ -17,8 +17,7 @@ MOST_DRIFT = 0.03
 
 
 def main(task: str, argv: list[str]) -> int:
-    parser = _parser(task)
-    arguments = parser.parse_args(argv)
+    arguments = parse_over_checkpoint(_parser(task), argv)
     weights, out = Path(arguments.weights).expanduser(), Path(arguments.out).expanduser()
     if not is_checkpoint(weights):
         raise InputError(f"{weights} is not a checkpoint. Give the best.ckpt in a run's folder.")
@@ -31,10 +30,10 @@ def main(task: str, argv: list[str]) -> int:
         cause = "does not exist" if arguments.int8 else "is used only with --int8 true"
         raise InputError(f"--source {source} {cause}. It gives the images that int8 is calibrated on.")
     check_writable(out)
-    data = given_data_options(parser, argv)
     if arguments.runtime == "openvino":
         import_openvino()  # If it is missing, say so before the work.
-    _export(task, weights, out, data, source, arguments.max_drift if arguments.int8 else None, arguments.runtime)
+    most_drift = arguments.max_drift if arguments.int8 else None
+    _export(task, weights, out, arguments.data, source, most_drift, arguments.runtime)
     return 0
 
 

@@ -10,6 +10,10 @@ def parse_options(parser: ArgumentParser, argv: list[str], **how: Any) -> Namesp
     return parser.parse_args(argv, **how).clone(with_meta=False)
 
 
-def given_data_options(parser: ArgumentParser, argv: list[str]) -> dict[str, Any]:
-    """Without the defaults, which must not replace what a checkpoint remembers."""
-    return parse_options(parser, argv, defaults=False).as_dict().get("data", {})
+def parse_over_checkpoint(parser: ArgumentParser, argv: list[str]) -> Namespace:
+    """`data` is a dict of only what was given, since defaults must not replace what a checkpoint remembers."""
+    defaults = parser.get_defaults()
+    del defaults["data"]
+    options = parse_options(parser, argv, namespace=defaults, defaults=False)
+    options.data = options.as_dict().get("data", {})
+    return options

@@ -19,7 +19,7 @@ from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
-from experiments.commands.given_options import given_data_options, parse_options
+from experiments.commands.given_options import parse_over_checkpoint
 
 if TYPE_CHECKING:
     from experiments.commands.robustness_scoring import Row
@@ -28,8 +28,7 @@ STRENGTHS = [0.25, 0.5, 1.0]
 
 
 def main(task: str, argv: list[str]) -> int:
-    parser = _parser(task)
-    arguments = parse_options(parser, argv)
+    arguments = parse_over_checkpoint(_parser(task), argv)
     wandb = WandbOptions(**arguments.wandb.as_dict())
     # Imported late, so that --help and a mistyped option need no torch.
     from datamodules.augment.corruptions import CORRUPTIONS, check_corruption
@@ -49,8 +48,7 @@ def main(task: str, argv: list[str]) -> int:
     check_writable(table)
     check_writable(page)
 
-    source = given_data_options(parser, argv)
-    bench = Bench(task, weights, source, arguments.split, arguments.seed, choose_device(arguments.device))
+    bench = Bench(task, weights, arguments.data, arguments.split, arguments.seed, choose_device(arguments.device))
     rows = bench.score()
     score = _score_name(arguments.score, rows)
     for condition in track(conditions, "Scoring", transient=True, disable=not sys.stdout.isatty()):
