@@ -32,7 +32,7 @@ from experiments.training.length import epochs_between_validations, set_length
 from experiments.training.results import suggest, write_results
 from experiments.training.resuming import folder_to_continue, limits_layer, refuse_changes
 from experiments.training.run_folder import claim_folder, occupying
-from experiments.training.task_cli import TaskCLI
+from experiments.training.task_cli import TaskCLI, naming_trainer_mistakes
 from lightning_modules.checkpoint import KEY, read_checkpoint
 from lightning_modules.training import DivergedError
 
@@ -150,7 +150,8 @@ class FitCLI(TaskCLI):
         """Gives 0, or the exit status of a run that was told to stop."""
         is_first = self.trainer.is_global_zero
         try:
-            self.trainer.fit(self.model, self.datamodule, ckpt_path=self.config.ckpt_path)
+            with naming_trainer_mistakes():
+                self.trainer.fit(self.model, self.datamodule, ckpt_path=self.config.ckpt_path)
             return 0
         except (DivergedError, WriteError):  # All ranks raise these together, and one reports.
             if is_first:

@@ -8,6 +8,7 @@ from datamodules.base import TaskDataModule
 from datamodules.card import Card
 from datamodules.sources.options import SourceOptions
 from experiments.training.layers import checkpoint_layer
+from experiments.training.own_split import refuse_new_split
 from lightning_modules.checkpoint import memory_of
 
 _FOR_SCORING = {field.name for field in fields(SourceOptions)} | {"batch_size", "demo_images"}
@@ -20,5 +21,7 @@ def scored_set(checkpoint: dict[str, Any], card: Card, given: dict[str, Any]) ->
     # A model that is scored on another's set keeps its own bands.
     options |= {"bands": card.pixels.bands and list(card.pixels.bands)} | given
     data: TaskDataModule = getattr(datamodules, f"{card.task.title()}DataModule")(**options)
-    data.follow(card, memory_of(checkpoint), scoring=True)
+    memory = memory_of(checkpoint)
+    refuse_new_split(data, memory)
+    data.follow(card, memory, scoring=True)
     return data

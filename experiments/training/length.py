@@ -12,15 +12,20 @@ from datamodules.errors import InputError
 log = logging.getLogger("overflight")
 EPOCHS, LEAST_STEPS, MOST_STEPS = 120, 1500, 30_000
 DEMO_STEPS = 600
+LIMITS = "max_epochs", "max_steps", "limit_train_batches", "limit_val_batches"
 
 
 def set_length(trainer: Namespace, data: TaskDataModule, ranks: int) -> None:
     """Gives the Trainer's options a number of epochs, unless they have a limit."""
-    for name in "max_epochs", "max_steps", "limit_train_batches", "limit_val_batches", "check_val_every_n_epoch":
+    for name in *LIMITS, "check_val_every_n_epoch", "val_check_interval":
         if trainer[name] == 0:
             raise InputError(
                 f"--trainer.{name} is 0, but `fit` must train and validate. To only score, run `validate`."
             )
+    if trainer.accumulate_grad_batches < 1:
+        raise InputError(f"--trainer.accumulate_grad_batches is {trainer.accumulate_grad_batches}; give 1 or more.")
+    if trainer.overfit_batches:  # Lightning would replace the sampler, which gives each picture its seed.
+        raise InputError("--trainer.overfit_batches is not supported. For short epochs, give limit_train_batches.")
     if isinstance(trainer.max_time, str) and not trainer.max_time.strip("0:"):
         raise InputError(f"--trainer.max_time is {trainer.max_time}, so nothing would be trained.")
     if trainer.max_time is not None or any(

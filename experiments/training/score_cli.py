@@ -13,7 +13,7 @@ from experiments.training.devices import check_device
 from experiments.training.layers import checkpoint_layer
 from experiments.training.results import write_results
 from experiments.training.run_folder import claim_folder
-from experiments.training.task_cli import TaskCLI
+from experiments.training.task_cli import TaskCLI, naming_trainer_mistakes
 from lightning_modules.checkpoint import read_checkpoint
 
 
@@ -29,6 +29,8 @@ class ScoreCLI(TaskCLI):
 
     def score(self, split: Literal["val", "test"]) -> None:
         started = time.monotonic()
+        if self.config.trainer[f"limit_{split}_batches"] == 0:
+            raise InputError(f"--trainer.limit_{split}_batches is 0, so nothing would be scored.")
         trainer = self.build_trainer([], [SafeCheckpointIO()], enable_checkpointing=False, enable_progress_bar=False)
         check_device(trainer, self.config.trainer)
         if trainer.is_global_zero:
@@ -41,7 +43,8 @@ class ScoreCLI(TaskCLI):
         # Lightning would ask for the callbacks that trained a last.ckpt, of which scoring needs none.
         warnings.filterwarnings("ignore", message="Be aware that when using `ckpt_path`")
         run = trainer.validate if split == "val" else trainer.test
-        run(module, datamodule=data, ckpt_path=self.config.ckpt_path, verbose=False)
+        with naming_trainer_mistakes():
+            run(module, datamodule=data, ckpt_path=self.config.ckpt_path, verbose=False)
         if trainer.is_global_zero:
             folder = claim_folder(self.task, self.config.run_dir)
             write_results(folder, module.to(trainer.strategy.root_device), data, split, time.monotonic() - started, [])

@@ -21,16 +21,15 @@ import lightning_modules
 from callbacks.allocator import keep_freed_memory
 from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
-from datamodules.memory import is_own_set
 from experiments.cli import COMMANDS
 from experiments.commands.given_options import parse_options
 from experiments.training.launch import check_launch, launched_options
 from experiments.training.layers import FROM_THE_DATA
+from experiments.training.own_split import refuse_new_split
 from experiments.training.run_folder import refuse_if_taken
 from lightning_modules.base import TaskModule
 from lightning_modules.checkpoint import card_of, memory_of
 
-SPLIT_OPTIONS = "val_fraction", "test_fraction", "split_seed", "group_by", "block_km"
 TRAINER_DEFAULTS = {"logger": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
 
 
@@ -97,6 +96,8 @@ class TaskCLI(LightningCLI):
         ):
             config = parser.parse_object(layer, config)
         self.config = parse_options(parser, ordered, namespace=config)
+        if not 0 <= (self.config.seed_everything or 0) < 2**32:
+            raise InputError(f"--seed_everything is {self.config.seed_everything}; give 0 to {2**32 - 1}.")
         if self.config.data.root is not None:
             self.config.data.root = str(self.config.data.root)
 
@@ -115,13 +116,8 @@ class TaskCLI(LightningCLI):
 
     def follow_checkpoint(self, *, scoring: bool = False, tuning: bool = False) -> None:
         assert self.checkpoint is not None
-        memory, given = memory_of(self.checkpoint), self.config.data
-        changed = [f"--data.{name}" for name in SPLIT_OPTIONS if given[name] != memory["data"][name]]
-        if changed and given.split_file is None and is_own_set(memory, self.datamodule.root):
-            raise InputError(
-                f"{' and '.join(changed)} would split the checkpoint's own set anew, and its training images would be "
-                "scored.\nLeave that out, or say which image goes where with --data.split_file."
-            )
+        memory = memory_of(self.checkpoint)
+        refuse_new_split(self.datamodule, memory)
         self.datamodule.follow(card_of(self.checkpoint), memory, scoring=scoring, tuning=tuning)
 
     def build_model(self, **changes: Any) -> TaskModule:
@@ -132,7 +128,7 @@ class TaskCLI(LightningCLI):
         # The whole parser would build a module as well, from its defaults, and download weights for it.
         parser = Parser()
         parser.add_lightning_class_args(Trainer, "trainer")
-        with naming_trainer_mistakes():
+        with naming_trainer_mistakes(ValueError, TypeError, ImportError):
             options = parser.instantiate(Namespace(trainer=self.config.trainer)).trainer.as_dict() | changes
             for name, ours in ("callbacks", callbacks), ("plugins", plugins):
                 theirs = options[name] or []
@@ -143,10 +139,11 @@ class TaskCLI(LightningCLI):
 
 
 @contextmanager
-def naming_trainer_mistakes() -> Iterator[None]:
+def naming_trainer_mistakes(*others: type[Exception]) -> Iterator[None]:
+    """Lightning checks some options only once it has the loaders."""
     try:
         yield
-    except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
+    except (MisconfigurationException, *others) as error:
         raise InputError(f"A --trainer option is wrong: {error}") from error
 
 

@@ -34,6 +34,8 @@ def test_a_group_of_options_may_come_from_a_file(cli, scenes):
     for words in ["robustness"], ["export", "--out", "a.onnx"]:
         status, printed = cli("nest", *words, "--weights", "run/best.ckpt", "--data", "other.yaml")
         assert status == 2 and "absent" in printed
+        status, printed = cli("nest", *words, "--weights", "run/best.ckpt", "--data.split_seed", 5)
+        assert status == 2 and "--data.split_seed would split the checkpoint's own set anew" in printed
 
 
 def test_a_gpu_that_is_counted_but_cannot_compute_is_refused_by_default_too(monkeypatch):

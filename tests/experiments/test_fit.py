@@ -142,6 +142,10 @@ def test_a_run_is_never_overwritten(fit, tmp_path):
         ("--trainer.max_time 10min", "DD:HH:MM:SS"),
         ("--trainer.max_epochs 0", "max_epochs"),
         ("--trainer.limit_val_batches 0", "limit_val_batches"),
+        ("--trainer.val_check_interval 0", "val_check_interval"),
+        ("--trainer.accumulate_grad_batches 0", "accumulate_grad_batches"),
+        ("--trainer.overfit_batches 1", "overfit_batches"),
+        ("--seed_everything -1", "--seed_everything"),
         ("--trainer.accelerator tpu", "--trainer"),
         ("--ckpt_path missing.ckpt", "missing.ckpt does not exist"),
         ("--init_from .", "is a folder"),
@@ -151,6 +155,15 @@ def test_a_mistake_gets_its_name_and_status_2_and_leaves_nothing(fit, tmp_path, 
     status, printed = fit(*words.split())
     assert status == 2 and named in printed and "Traceback" not in printed
     assert not list(tmp_path.iterdir())
+
+
+def test_a_limit_that_leaves_no_batch_is_named(cli, fit):
+    status, printed = fit("--trainer.limit_train_batches", 0.01, "--run_dir", "a")
+    assert status == 2 and "limit_train_batches" in printed
+    assert fit("--trainer.max_steps", 1, "--run_dir", "a")[0] == 0
+    for limit in 0, 0.01:
+        status, printed = cli("nest", "validate", "--ckpt_path", "a/best.ckpt", "--trainer.limit_val_batches", limit)
+        assert status == 2 and "limit_val_batches" in printed
 
 
 def test_a_checkpoint_that_is_cut_or_of_another_task_is_named(cli, fit, tmp_path):
