@@ -141,9 +141,10 @@ class TaskCLI(LightningCLI):
 @contextmanager
 def naming_trainer_mistakes(*others: type[Exception]) -> Iterator[None]:
     """Lightning checks some options only once it has the loaders."""
+    mistakes: tuple[type[Exception], ...] = MisconfigurationException, *others
     try:
         yield
-    except (MisconfigurationException, *others) as error:
+    except mistakes as error:
         raise InputError(f"A --trainer option is wrong: {error}") from error
 
 
