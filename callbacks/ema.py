@@ -49,6 +49,7 @@ class EMA(Callback):
             self._live[name].copy_(trained)
         self._resumed = None
         # Not `on_save_checkpoint`, which Lightning skips when it saves weights only.
+        # torch sets an attribute on the hook, which a bound method would refuse.
         self._hook = pl_module.register_state_dict_post_hook(partial(self._give_average))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:

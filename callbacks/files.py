@@ -42,3 +42,9 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def replace_text(path: Path, text: str) -> None:
+    # A file name that is not valid Unicode must not cost the whole file.
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")

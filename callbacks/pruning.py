@@ -4,9 +4,9 @@ import logging
 from typing import Any, Literal, get_args
 
 from lightning import Callback, Trainer
-from torch import nn
 
 from blocks.compression.compress import LEAST_WIDTH, Mode, check_options, compress
+from blocks.compression.cost import parameters_of
 from blocks.errors import NetworkError
 
 log = logging.getLogger("overflight")
@@ -42,7 +42,7 @@ class Pruning(Callback):
         if stage != "fit" or (self.p == 1 and not self.depthwise):
             return
         mode: Mode = ("trained" if pl_module.is_trained else "afresh") if self.mode == "auto" else self.mode
-        network, before = pl_module.network, _parameters(pl_module.network)
+        network, before = pl_module.network, parameters_of(pl_module.network)
         record = compress(
             network, pl_module.channels, self.p, self.depthwise, mode, self.least_width, pl_module.compression
         )
@@ -54,13 +54,9 @@ class Pruning(Callback):
                 "Pruned to P = %g%s: %s parameters, from %s. %s",
                 record["p"],
                 ", depthwise" if record["depthwise"] else "",
-                f"{_parameters(network):,}",
+                f"{parameters_of(network):,}",
                 f"{before:,}",
                 "Every weight starts afresh, pretrained ones too."
                 if mode == "afresh"
                 else "The weights left are kept.",
             )
-
-
-def _parameters(network: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in network.parameters())

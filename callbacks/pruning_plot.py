@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
+from callbacks.files import replacing
 from callbacks.pruning_rows import Row
 
 COSTS = {"parameters": "Parameters", "gflops": "GFLOPs", "latency_ms": "Latency on this CPU, ms"}
@@ -21,7 +22,8 @@ def plot_sweep(rows: list[Row], chosen: Row | None, path: Path) -> None:
     panels[0].set_ylabel("Validation score")
     panels[0].xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
-    figure.savefig(path, dpi=120)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=120, format="png")
 
 
 def _draw(panel: Axes, rows: list[Row], chosen: Row | None, cost: str) -> None:

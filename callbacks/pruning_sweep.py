@@ -12,7 +12,7 @@ from pathlib import Path
 
 from blocks.errors import NetworkError
 from blocks.segmentation.unet import check_factor
-from callbacks.files import replacing
+from callbacks.files import replace_text, replacing
 from callbacks.pruning_rows import Goal, Row, row_name
 from datamodules.errors import InputError
 
@@ -104,8 +104,7 @@ def _write_rows(folder: Path, rows: dict[str, Row]) -> None:
         name: asdict(row) | {"checkpoint": row.checkpoint and os.path.relpath(row.checkpoint, folder)}
         for name, row in rows.items()
     }
-    with replacing(folder / "rows.json") as draft:
-        draft.write_text(json.dumps(stored, indent=1, default=float), encoding="utf-8")
+    replace_text(folder / "rows.json", json.dumps(stored, indent=1, default=float))
 
 
 def _write_table(path: Path, sweep: Sweep) -> None:

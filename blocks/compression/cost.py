@@ -28,10 +28,18 @@ def cost_of(network: nn.Module, channels: int, image_size: int) -> Cost:
     with evaluating(network), torch.no_grad(), FlopCounterMode(display=False) as counter:
         network(noise_image(network, channels, image_size))
     return Cost(
-        parameters=sum(parameter.numel() for parameter in network.parameters()),
-        megabytes=BYTES_PER_VALUE * sum(tensor.numel() for tensor in network.state_dict().values()) / 1e6,
+        parameters=parameters_of(network),
+        megabytes=megabytes_of(network),
         gflops=counter.get_total_flops() / 1e9,
     )
+
+
+def parameters_of(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+def megabytes_of(network: nn.Module) -> float:
+    return BYTES_PER_VALUE * sum(tensor.numel() for tensor in network.state_dict().values()) / 1e6
 
 
 def latency_ms(network: nn.Module, channels: int, image_size: int, seconds: float = 1.0) -> float:

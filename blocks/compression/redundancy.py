@@ -22,13 +22,13 @@ class FeatureMaps:
     """(C, C) from −1 to 1: Pearson's correlations. A negative copy is as redundant as any. A flat map has 0."""
 
 
-def feature_maps(network: nn.Module, image: Tensor, layer: str | None = None) -> FeatureMaps:
+def feature_maps(network: nn.Module, image: Tensor) -> FeatureMaps:
     """The maps of one layer for `image`, (C, H, W) or (1, C, H, W) from 0 to 255, with sides that 32 divides.
 
-    By default it is the widest convolution at stride 4: past the edge filters, and still recognisably the picture.
+    It is the widest convolution at stride 4: past the edge filters, and still recognisably the picture.
     """
     batch = image.reshape(1, *image.shape[-3:]).to(next(network.parameters()))
-    layer = layer or _early_middle_layer(network, batch)
+    layer = _early_middle_layer(network, batch)
     outputs: list[Tensor] = []
     # A copy, because the activation that follows may work in place.
     with (

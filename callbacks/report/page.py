@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from callbacks.files import replacing
+from callbacks.files import replace_text
 from callbacks.wording import counted
 
 SCORE_TITLES = {"ap50": "AP50", "ap75": "AP75", "ap": "AP", "f1": "F1", "iou": "IoU", "ada": "Ada"}
@@ -25,9 +25,7 @@ def render(template: Path, **values: Any) -> str:
 
 
 def write_page(path: Path, template: Path, **values: Any) -> None:
-    # A file name that is not valid Unicode must not cost the whole page.
-    with replacing(path) as draft:
-        draft.write_text(render(template, **values), encoding="utf-8", errors="replace")
+    replace_text(path, render(template, **values))
 
 
 def score_title(name: str) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import onnx
 
-from blocks.compression.cost import BYTES_PER_VALUE
+from blocks.compression.cost import megabytes_of
 from blocks.export.folding import fold_batch_norms
 from blocks.export.tracing import for_any_batch, traced
 from blocks.network import Network
@@ -43,8 +43,7 @@ class Exporter:
         """As `predict` runs it."""
         folded = deepcopy(self.network)
         fold_batch_norms(folded, self.card.pixels.channels)
-        values = sum(tensor.numel() for tensor in self.network.state_dict().values())
-        return Version("checkpoint", partial(run_network, folded), BYTES_PER_VALUE * values / 1e6)
+        return Version("checkpoint", partial(run_network, folded), megabytes_of(self.network))
 
     def float32(self) -> Version:
         """Refused unless it agrees with the checkpoint."""

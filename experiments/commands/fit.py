@@ -16,7 +16,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 from callbacks.anchors import FitAnchors
 from callbacks.checkpoints import RunCheckpoints, SafeCheckpointIO
 from callbacks.ema import EMA
-from callbacks.files import WriteError, replacing
+from callbacks.files import WriteError, replace_text, replacing
 from callbacks.history import History
 from callbacks.pace import NEVER, ValidationPace
 from callbacks.progress_bar import RunProgress
@@ -134,8 +134,7 @@ class FitCLI(TaskCLI):
 
     def _begin(self, folder: Path, rerun: dict[str, Any]) -> None:
         data, trainer = self.datamodule, self.trainer
-        with replacing(folder / "config.yaml") as draft:
-            draft.write_text(yaml.safe_dump(rerun, sort_keys=False, allow_unicode=True), encoding="utf-8")
+        replace_text(folder / "config.yaml", yaml.safe_dump(rerun, sort_keys=False, allow_unicode=True))
         with replacing(folder / "split.csv") as draft:
             write_split(data.labelled.records, draft)
         slurm.mark_folder(folder, self.argv)

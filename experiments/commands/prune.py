@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from blocks.compression.record import shape_of
-from callbacks.files import replacing
+from callbacks.files import replace_text
 from callbacks.pruning_rows import Goal, row_name
 from callbacks.pruning_sweep import FACTORS, Sweep, checked_factors, sweep_pruning
 from callbacks.tracking.options import WandbOptions
@@ -144,8 +144,7 @@ def _begin_or_continue(folder: Path, settings: dict[str, Any], argv: list[str]) 
                     f"Give a new --run_dir, or its own options: {began['task']} prune {command}"
                 )
             return
-    with replacing(path) as draft:
-        draft.write_text(json.dumps({"command": shlex.join(argv), "settings": settings}, indent=1), encoding="utf-8")
+    replace_text(path, json.dumps({"command": shlex.join(argv), "settings": settings}, indent=1))
 
 
 def _read_record(path: Path) -> tuple[str, dict[str, Any]]:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
-from callbacks.files import check_writable
+from callbacks.files import check_writable, replacing
 from callbacks.tracking.options import WandbOptions
 from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
@@ -104,7 +104,7 @@ def _score_name(asked: str | None, rows: list["Row"]) -> str:
 
 def _write_table(path: Path, rows: list["Row"]) -> None:
     scores = list(dict.fromkeys(name for row in rows for name in row.scores))
-    with open_table(path) as file:
+    with replacing(path) as draft, open_table(draft) as file:
         writer = csv.writer(file)
         writer.writerow(["model", "corruption", "strength", "setting", *scores])
         for row in rows:

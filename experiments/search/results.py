@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from callbacks.files import WriteError, replacing
+from callbacks.files import WriteError, replace_text, replacing
 from datamodules.sources.tables import open_table, text_cell
 from experiments.search.plan import SEED, Plan, as_text, flags
 from experiments.search.space import agent_command
@@ -58,8 +58,7 @@ def write_confirmation(plan: Plan, folder: Path, defaults: Trial, best: Trial) -
 
 
 def write_yaml(path: Path, document: dict[str, Any]) -> Path:
-    with replacing(path) as draft:
-        draft.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), encoding="utf-8")
+    replace_text(path, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
     return path
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import rich.table
 from rich.console import Console
 
-from callbacks.files import replacing
+from callbacks.files import replace_text
 from callbacks.report.page import score_title
 from experiments.search.results import write_rows
 from experiments.search.table import COSTS, Change, Row, Spread, Table
@@ -27,8 +27,7 @@ def publish(table: Table, folder: Path) -> None:
     write_rows(folder / "table.csv", [_plain(row, table.measures) for row in table.rows])
     parts, notes = [_scores(table), *[_changes(table.changes)] * bool(table.changes)], _notes(table)
     markdown = [f"# {table.title}", *map(_markdown, parts), "\n".join(f"- {note}" for note in notes)]
-    with replacing(folder / "table.md") as draft:
-        draft.write_text("\n\n".join(markdown) + "\n", encoding="utf-8")
+    replace_text(folder / "table.md", "\n\n".join(markdown) + "\n")
     # Wide, since a terminal that wraps a line is better than a table that cuts a figure short.
     console = Console(highlight=False, markup=False, emoji=False, width=400)
     print(f"\n{table.title}")

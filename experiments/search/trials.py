@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from callbacks.files import replacing
+from callbacks.files import replace_text
 from datamodules.errors import InputError
 from experiments.search.plan import Plan
 
@@ -57,8 +57,7 @@ class Ledger:
 
     def save(self) -> None:
         record = {"identity": self.identity, "trials": [asdict(trial) for trial in self.trials]}
-        with replacing(self.folder / RECORD) as draft:
-            draft.write_text(json.dumps(record, indent=1, default=str), encoding="utf-8")
+        replace_text(self.folder / RECORD, json.dumps(record, indent=1, default=str))
 
 
 def open_ledger(folder: Path, plan: Plan) -> Ledger:

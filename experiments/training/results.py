@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from blocks.compression.cost import cost_of
-from callbacks.files import replacing
+from callbacks.files import replace_text
 from callbacks.report.run_page import write_run_report
 from callbacks.wording import counted
 from datamodules.base import TaskDataModule
@@ -39,8 +39,7 @@ def write_results(
         "images": len(evaluation.outcomes),
     }
     summary |= {split: evaluation.scores, "breakdown": evaluation.breakdown}
-    with replacing(folder / "summary.json") as draft:
-        draft.write_text(json.dumps(summary, indent=1), encoding="utf-8")
+    replace_text(folder / "summary.json", json.dumps(summary, indent=1))
     write_run_report(folder / "report.html", module, data, split, summary, history)
 
     table = Table(f"{split}, {counted(summary['images'], 'image')}", "", box=None)

@@ -6,7 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from callbacks.files import replacing
+from callbacks.files import replace_text
 
 log = logging.getLogger("overflight")
 MARK = "slurm.json"
@@ -21,8 +21,7 @@ def job_id() -> str | None:
 
 def mark_folder(folder: Path, argv: list[str]) -> None:
     if job_id():
-        with replacing(folder / MARK) as draft:
-            draft.write_text(_mark(argv), encoding="utf-8")
+        replace_text(folder / MARK, _mark(argv))
 
 
 def requeued_folder(task: str, run_dir: str | None, argv: list[str]) -> Path | None:

@@ -60,6 +60,12 @@ def test_the_table_and_the_plot(tmp_path):
     assert {(0x00, 0x72, 0xB2), (0xD5, 0x5E, 0x00)} <= colours
 
 
+def test_a_plot_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "pruning.png").mkdir()
+    with pytest.raises(InputError, match=r"pruning\.png could not be written"):
+        sweep_pruning(Pretender(), tmp_path, [1])
+
+
 def test_an_interrupted_sweep_goes_on_where_it_stopped(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         sweep_pruning(Pretender(P4=KeyboardInterrupt()), tmp_path, [1, 4])

@@ -1,6 +1,7 @@
 """The `robustness` command."""
 
 import csv
+import errno
 import json
 
 import numpy as np
@@ -82,6 +83,17 @@ def test_another_root_is_scored_whole(nests, tmp_path):
     main("nest", ["--weights", str(nests[0][0]), "--out", str(tmp_path / "out"), *options])
     page = html.parse(tmp_path / "out/report.html").getroot().text_content()
     assert "7 images of" in page and "was trained on" not in page
+
+
+def test_a_full_disk_leaves_the_earlier_table(nests, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "robustness.csv").write_text("earlier")
+    monkeypatch.setattr("experiments.commands.robustness.text_cell", full)
+    with pytest.raises(InputError, match="No space left"):
+        main("nest", ["--weights", str(nests[0][0]), f"--out={tmp_path}", "--corruptions=[blur]", "--strengths=[1]"])
+    assert (tmp_path / "robustness.csv").read_text() == "earlier"
 
 
 def test_a_crater_mask_beside_a_crater_list(tmp_path):
