@@ -1,6 +1,8 @@
 """`predict`: run a model on an image or a folder tree."""
 
 import argparse
+import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, get_args
@@ -8,6 +10,7 @@ from typing import Any, get_args
 from callbacks.allocator import keep_freed_memory
 from callbacks.wording import counted
 from datamodules.errors import InputError
+from datamodules.sources.findings import some_of
 from datamodules.sources.images import find_images
 from datamodules.sources.writers import LabelFormat, label_paths, write_labels
 from experiments.cli import COMMANDS
@@ -16,15 +19,14 @@ from experiments.inference.journal import stamp_of
 from experiments.inference.opening import Opened
 from experiments.inference.predictor import Predictor
 from experiments.inference.progress import Progress
-from experiments.inference.results import Results, earlier_masks, occupying, refuse_foreign_results, results_in
+from experiments.inference.results import Results, earlier_masks, occupying, refuse_foreign_results
 from experiments.inference.runtimes import Runtime
 
 PREDICTOR_OPTIONS = "threshold", "mask_threshold", "device", "runtime", "batch_size", "bands", "tile", "scale"
 
 
 def main(task: str, argv: list[str]) -> int:
-    given = _parser(task).parse_args(argv)
-    given.labels_dir = given.labels_dir or given.out / "labels"
+    given = _options(task, argv)
     images = _images(given.source)
     refuse_foreign_results(given.out)
     if given.labels:
@@ -50,7 +52,9 @@ def main(task: str, argv: list[str]) -> int:
 
     found = f", {results.objects} found at a score of {predictor.card.threshold:.3f} or more"
     print(f"{counted(len(results.done), 'image')}{found * predictor.finds_objects}")
-    print("Written:", *(given.out / name for name in results_in(given.out)), sep="\n  ")
+    print("Written:", *(given.out / name for name in results.written()), sep="\n  ")
+    if earlier := results.left_over():
+        print(f"Left in {given.out} from an earlier predict: {some_of(earlier)}")
     if given.labels:
         print(f"Model-labelled files to correct: {given.labels_dir}")
     if results.failures:
@@ -130,6 +134,19 @@ def _images(source: Path) -> dict[Path, str]:
     return {path: path.relative_to(base).as_posix() for path in paths}
 
 
+def _options(task: str, argv: list[str]) -> argparse.Namespace:
+    given = _parser(task).parse_args(argv)
+    if given.labels_dir and not given.labels:
+        raise InputError(f"--labels_dir needs --labels: one of {', '.join(get_args(LabelFormat))}.")
+    given.labels_dir = given.labels_dir or given.out / "labels"
+    given.bands = given.bands and [band for word in given.bands for band in word]
+    for option in ("out", "labels_dir") if given.labels else ("out",):
+        folder = getattr(given, option)
+        if file := next(filter(os.path.isfile, (folder, *folder.parents)), None):
+            raise InputError(f"--{option} must be a folder, but {file} is a file.")
+    return given
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -165,14 +182,17 @@ def _parser(task: str) -> argparse.ArgumentParser:
     add("--device", help="cpu, cuda, cuda:N or mps. By default, the best one present.")
     add("--runtime", choices=get_args(Runtime), help="What runs an ONNX file. By default, onnxruntime.")
     add("--batch_size", type=int, default=8, help="Images or tiles in one call of the network.")
-    add(
-        "--bands",
-        type=int,
-        nargs="+",
-        metavar="N",
-        help="The bands to read, counted from 1. By default, as in training.",
-    )
+    about_bands = "The bands to read, counted from 1, as '[3,2,1]' or 3 2 1. By default, as in training."
+    add("--bands", type=_bands, nargs="+", metavar="N", help=about_bands)
     return parser
+
+
+def _bands(text: str) -> list[int]:
+    """One number, or a list as `--data.bands` takes it."""
+    words = re.split(r"[\s,]+", text.strip("[], "))
+    if not all(word.isdecimal() for word in words):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a band's number, nor a list such as '[3,2,1]'")
+    return [int(word) for word in words]
 
 
 def _boolean(text: str) -> bool:

@@ -9,6 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import rescaled
 from datamodules.geometry.found import Found
@@ -16,7 +18,8 @@ from datamodules.geometry.patch import Patch
 from datamodules.geometry.scanning import scan_with
 from datamodules.geometry.scene import Scene
 from datamodules.geometry.search import Search
-from datamodules.sources.files import THREADS
+from datamodules.sources.files import THREADS, find_images
+from datamodules.sources.pixels.rule import with_channels
 from experiments.inference.journal import stamp_of
 from experiments.inference.opening import Opened, open_image
 from experiments.inference.planning import LARGEST_SCALE
@@ -78,6 +81,8 @@ class Predictor:
             scale,
         )
         run, card = open_model(self.weights, task=task, device=device, runtime=runtime)
+        if bands and with_channels(np.zeros((1, 1, len(bands)), np.uint8), card.pixels.channels) is None:
+            raise InputError(f"--bands names {len(bands)} bands, but the model takes {card.pixels.channels}.")
         self.card = card = replace(
             card,
             threshold=card.threshold if threshold is None else threshold,
@@ -92,22 +97,26 @@ class Predictor:
         return "boxes" in self._search.outputs
 
     def __call__(self, image: str | os.PathLike[str]) -> Prediction:
-        opened = self._open(Path(image))
+        opened = self._open(image)
         return self._tiled(opened, None, None) if opened.is_tiled else self._whole([opened])[0]
 
     def stream(
-        self, paths: Iterable[Path], *, scratch: Path | None = None, watch: Watch | None = None
+        self, paths: Iterable[Path] | Path | str, *, scratch: Path | None = None, watch: Watch | None = None
     ) -> Iterator[tuple[Path, Prediction | InputError]]:
         """Many files in order, in batches, decoded ahead on threads. An unreadable file gives its error in its turn.
+
+        `paths` may be a folder, which stands for every image below it.
 
         A large scene's rows wait in a temporary folder. Under `scratch` they stay until the next result is asked for,
         so that after an interruption the same model and options go on from them.
         """
+        if isinstance(paths, str | os.PathLike):
+            paths = find_images(Path(paths).expanduser())
         ahead: deque[tuple[Path, Future[Opened]]] = deque()
         group, pool = self._search.batch_size, ThreadPoolExecutor(THREADS)
         try:
             for path in paths:
-                ahead.append((path, pool.submit(self._open, Path(path))))
+                ahead.append((path, pool.submit(self._open, path)))
                 if len(ahead) == 2 * group:
                     yield from self._finish([ahead.popleft() for _ in range(group)], scratch, watch)
             while ahead:
@@ -115,7 +124,10 @@ class Predictor:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _open(self, path: Path) -> Opened:
+    def _open(self, image: str | os.PathLike[str]) -> Opened:
+        path = Path(image).expanduser()
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+            raise InputError(f"{path} is a folder. Give one image, or give the folder to `stream`.")
         return open_image(path, self.card, self.tile, self.scale)
 
     def _finish(

@@ -13,6 +13,7 @@ from callbacks.wording import counted
 from datamodules.card import Card
 from datamodules.errors import InputError
 from datamodules.geometry.found import Found
+from datamodules.sources.files import list_files
 from datamodules.sources.georeference import read_georeference
 from datamodules.sources.record import Record
 from datamodules.sources.writers import own_stems
@@ -33,13 +34,13 @@ FILES = *(stem + suffix for stem in ("detections", "craters") for suffix in _LIS
 MASKS, COUNTS = "masks", "craterstats"
 
 
-def results_in(folder: Path) -> list[str]:
-    return [path.name for pattern in (*FILES, MASKS, COUNTS) for path in sorted(folder.glob(pattern))]
+def _results_in(folder: Path, patterns: tuple[str, ...]) -> list[str]:
+    return [path.name for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
 def refuse_foreign_results(folder: Path) -> None:
     """They might be a run's report, or a set's labelled masks."""
-    if not (folder / MARK).exists() and (theirs := results_in(folder)):
+    if not (folder / MARK).exists() and (theirs := _results_in(folder, (*FILES, MASKS, COUNTS))):
         raise InputError(f"{folder} holds {', '.join(theirs)}, which predict did not write. Give another --out.")
 
 
@@ -80,6 +81,7 @@ class Results:
         self.folder, self.card, self.images, self.settings, self.area = folder, card, images, settings, area
         self.done: dict[Path, Record] = {}
         self.failures: dict[str, str] = {}
+        self._own_files: set[str] = set()
         self._stems = dict(zip(images.values(), own_stems(list(images.values())), strict=True))
         self._write_mark(finished=False)
         for pattern in FILES:
@@ -100,6 +102,16 @@ class Results:
     def objects(self) -> int:
         return sum(len(record.boxes) for record in self.done.values())
 
+    def written(self) -> list[str]:
+        """The files and folders that hold this run's results."""
+        return _results_in(self.folder, FILES) + sorted({file.partition("/")[0] for file in self._own_files})
+
+    def left_over(self) -> list[str]:
+        """An earlier run's masks and counts, which this one did not replace."""
+        folders = (name for name in (MASKS, COUNTS) if (self.folder / name).is_dir())
+        files = (f"{name}/{file}" for name in folders for file in list_files(self.folder / name))
+        return [file for file in files if file not in self._own_files]
+
     def add(self, path: Path, prediction: Prediction) -> list[str]:
         """Gives what the user should hear of it."""
         name, notes, sketch, files = self.images[path], [], None, []
@@ -110,9 +122,14 @@ class Results:
                 "coordinate system. Check that system: metres may be tagged as degrees."
             )
         if prediction.place and self._table and self.card.task == "crater":
-            from experiments.inference.craterstats import write_count
+            from experiments.inference.craterstats import SUFFIXES, write_count
 
-            if not len(write_count(name, prediction, self.area, self.folder / COUNTS / self._stems[name]).craters):
+            count = write_count(name, prediction, self.area, self.folder / COUNTS / self._stems[name])
+            if len(count.craters):
+                files += [f"{COUNTS}/{self._stems[name]}{suffix}" for suffix in SUFFIXES]
+            elif self.area and not count.km2:
+                notes.append("--area covers none of its ground, so there is no Craterstats file.")
+            else:
                 where = " within --area" if self.area else " on the map" * bool(unplaced)
                 notes.append(f"No crater was found{where}, so there is no Craterstats file.")
         elif self.area:
@@ -121,9 +138,9 @@ class Results:
             notes.append("A photo's lon,lat are where its camera was, from EXIF, and not where the objects are.")
         if prediction.has_mask:
             files.append(f"{MASKS}/{self._stems[name]}.{'tif' if prediction.place else 'png'}")
-            sketch = write_mask(prediction, self.folder / files[0])
+            sketch = write_mask(prediction, self.folder / files[-1])
         entry = self._gallery.add(name, prediction, sketch) if self._gallery else None
-        self._list(path, prediction)
+        self._list(path, prediction, files)
         found = {key: getattr(prediction.found, key).tolist() for key in ("boxes", "scores", "labels")}
         self.journal.add(
             {"name": name, "stamp": stamp_of(path), "stem": self._stems[name], "files": files, **found}
@@ -144,8 +161,9 @@ class Results:
             self._gallery.write(self.folder / "report.html")
         self._write_mark(finished)
 
-    def _list(self, path: Path, prediction: Prediction) -> None:
+    def _list(self, path: Path, prediction: Prediction, files: list[str]) -> None:
         name, found = self.images[path], prediction.found
+        self._own_files.update(files)
         if self._table:
             self._table.add(name, prediction)
             self._features.add(name, prediction)
@@ -169,7 +187,7 @@ class Results:
             boxes, scores = (np.array(line[key], np.float32) for key in ("boxes", "scores"))
             found = Found(boxes.reshape(-1, 4), scores, np.array(line["labels"], np.int64))
             place = read_georeference(path) if line["on_map"] else None
-            self._list(path, Prediction(self.card, tuple(line["size"]), found, place, line["camera"]))
+            self._list(path, Prediction(self.card, tuple(line["size"]), found, place, line["camera"]), line["files"])
             if self._gallery:
                 self._gallery.restore(line["entry"])
 

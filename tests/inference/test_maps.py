@@ -152,6 +152,8 @@ def test_the_counted_area_leaves_out_nodata_and_follows_a_polygon(predict, geoti
     assert "\text\t" in scc and "\tint\t" in scc
 
     (tmp_path / "area.json").write_text('{"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1]]]}')
+    assert "--area covers none of its ground" in predict("crater", source, "--area", "area.json")[1]
+    (tmp_path / "area.json").write_text(json.dumps({"type": "Polygon", "coordinates": [[[179, 58.1], *outer[:2]]]}))
     assert "No crater was found within --area" in predict("crater", source, "--area", "area.json")[1]
     assert not list((tmp_path / "p/craterstats").iterdir())
 
