@@ -40,4 +40,6 @@ def choose_classes(
         findings.say(f"Objects of other classes are background: {some_of(others, 10)}. --data.classes chooses.")
     if craters and len(chosen) > 1:
         findings.say(f"All of {some_of(list(chosen.values()), 10)} count as craters. --data.classes chooses.")
+    elif craters and wanted is None and (names := [name for key, name in chosen.items() if "crater" not in key]):
+        findings.say(f"The set's only class, {names[0]}, counts as craters.")
     return list(chosen.values())

@@ -32,7 +32,7 @@ def assign_groups(
     keys = [_user_key(record, survey, options) for record, survey in zip(records, surveys, strict=True)]
     if options.group_by and records and all(key is None for key in keys):
         lack = "has a position" if options.group_by == "map" else f"has a name like that ({records[0].name} has not)"
-        findings.refuse(f"--data.group_by is {options.group_by!r}, but no image {lack}.")
+        findings.refuse(f"--data.group_by is '{options.group_by}', but no image {lack}.")
     elif options.group_by:
         for record, key in zip(records, keys, strict=True):
             if key is None:

@@ -29,7 +29,8 @@ class SourceOptions:
             and for boxes about twelve objects across.
         diameter_km: The least and the greatest diameter of a catalogue's craters to use, such as [5,20]. By default,
             those of 3 to 512 pixels.
-        class_field: The GeoJSON property that names an object's class. By default label, class or category.
+        class_field: The GeoJSON property that names an object's class. By default label, class, class_name, category
+            or class_id.
         label_format: The only format to read, where a set holds several.
     """
 
@@ -76,5 +77,5 @@ def check_options(options: SourceOptions) -> None:
         re.compile(options.group_by or "")
     except re.error as error:
         raise InputError(
-            f'--data.group_by {options.group_by!r} is not "folder", "map" or a regular expression: {error}.'
+            f"--data.group_by '{options.group_by}' is not folder, map or a regular expression: {error}."
         ) from error

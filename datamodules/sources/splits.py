@@ -40,7 +40,7 @@ def split_records(
         findings.say("The set has no validation split, so one is taken from its other images.")
     _report_leaks(records, findings)
     if not scoring and not findings.refused:
-        _require_objects(records, findings)
+        _require_objects(records, options, findings)
 
 
 def _assign(
@@ -106,15 +106,19 @@ def _report_leaks(records: list[Record], findings: Findings) -> None:
                 )
 
 
-def _require_objects(records: list[Record], findings: Findings) -> None:
+def _require_objects(records: list[Record], options: SourceOptions, findings: Findings) -> None:
     usable = [record for record in records if record.has_objects]
     for side, purpose in (("train", "train on"), ("val", "validate on")):
         if any(record.split == side for record in usable):
             continue
         if len({record.group for record in usable}) == 1:
+            fix = "Label more images."
+            if options.group_by and len(usable) > 1:
+                finer = "Lower --data.block_km" if options.group_by == "map" else "Choose smaller groups"
+                fix = f"{finer}, or leave out --data.group_by."
             findings.refuse(
                 f"Training and validation each need an image with objects, but the set has only one such image or "
-                f"group ({some_of([record.name for record in usable])}). Label more images."
+                f"group ({some_of([record.name for record in usable])}). {fix}"
             )
         else:
             findings.refuse(f"The set's split leaves no objects to {purpose}. Put labelled images in {side}.")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, get_args
 
 from datamodules.errors import InputError
 from datamodules.sources.files import fold
@@ -27,6 +27,8 @@ def own_stems(names: list[str], taken: Sequence[str] = ()) -> list[str]:
 
 def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
     """The files that `write_labels` would write for images of these names. Refuses if any exists."""
+    if format not in get_args(LabelFormat):
+        raise InputError(f"Labels cannot be written as {format!r}. Choose from {', '.join(get_args(LabelFormat))}.")
     if format == "coco":
         files = ["annotations.json"]
     else:
@@ -42,6 +44,8 @@ def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> li
 
 def write_labels(records: list[Record], classes: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
     """Write labels that mirror the records' subfolders, and return the files. Nothing is ever overwritten."""
+    if blocks := [record.name for record in records if record.window]:
+        raise InputError(f"{blocks[0]} is a block of a raster, and has no image file that a label could name.")
     paths = label_paths([record.name for record in records], format, folder)
     if format == "coco":
         contents = [_coco(records, classes)]

@@ -89,3 +89,19 @@ def test_check_imports_neither_torch_nor_rasterio_for_photos(tmp_path):
         "assert not {'torch', 'rasterio'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_groups_that_leave_nothing_to_validate_on_are_named_as_the_cause(cli, scenes):
+    status, printed = cli("nest", "check", "--data.root", scenes["nest"], "--data.group_by", "folder")
+    assert status == 2 and "leave out --data.group_by" in printed and "Label more" not in printed
+
+
+def test_a_pattern_is_quoted_as_it_was_typed(cli, scenes):
+    for pattern in r"tower(\d+)", r"tower(\d+":
+        status, printed = cli("nest", "check", "--data.root", scenes["nest"], "--data.group_by", pattern)
+        assert status == 2 and pattern in printed
+
+
+def test_a_class_of_another_name_does_not_become_craters_in_silence(cli, scenes):
+    assert "nest, counts as craters" in cli("crater", "check", "--data.root", scenes["nest"])[1]
+    assert "as craters" not in cli("crater", "check", "--data.root", scenes["crater"])[1]

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +14,7 @@ from datamodules.sources.dataset import inspect_set
 from datamodules.sources.images import PixelRule, read_picture
 from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
+from datamodules.sources.record import Window
 from datamodules.sources.writers import write_labels
 
 from . import sets
@@ -92,6 +94,16 @@ def test_labels_are_never_overwritten(tmp_path):
     with pytest.raises(InputError, match=r"already holds b\.xml"):
         write_labels(found.records, found.classes, "voc", tmp_path / "out")
     assert (list(corrected.parent.iterdir()), corrected.read_text()) == ([corrected], "corrected")
+
+
+def test_labels_that_nothing_could_read_are_not_written(tmp_path):
+    sets.labelled(tmp_path / "set", "a")
+    found = read(tmp_path / "set")
+    with pytest.raises(InputError, match="Choose from voc"):
+        write_labels(found.records, found.classes, "COCO", tmp_path / "out")
+    with pytest.raises(InputError, match="block of a raster"):
+        write_labels([replace(found.records[0], window=Window(0, 0, 64, 32))], found.classes, "voc", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def damage(content: bytes, rng: random.Random) -> bytes:
