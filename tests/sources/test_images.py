@@ -176,6 +176,13 @@ def test_a_photo_past_the_limit_is_refused_from_its_header(tmp_path, side):
         read_picture(tmp_path / "a.png", RGB)
 
 
+@pytest.mark.parametrize("big_tiff", [False, True])
+def test_a_cameras_turn_is_read_from_either_kind_of_tiff(tmp_path, big_tiff):
+    stored = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    Image.fromarray(stored).save(tmp_path / "a.tif", tiffinfo={274: 6}, big_tiff=big_tiff)
+    assert read_picture(tmp_path / "a.tif", GREY).pixels[..., 0].tolist() == [[3, 0], [4, 1], [5, 2]]
+
+
 def test_a_geotiff_of_any_size_is_read_by_window(tmp_path):
     import rasterio
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags
+from PIL import ExifTags, Image
 
 from datamodules.sources.orientation import turn_size
 from datamodules.sources.pixels.decoded import Decoded, ImageError
-from datamodules.sources.pixels.photos import decode_photo, open_photo, orientation_of
+from datamodules.sources.pixels.photos import DECODING_ERRORS, decode_photo, open_photo, orientation_of
 from datamodules.sources.record import Window
 
 _SAMPLE_SIDE = 1024
@@ -95,12 +95,21 @@ def _head(path: Path) -> bytes:
 
 def _is_camera_tiff(path: Path) -> bool:
     """Whether an 8-bit TIFF that is on no map has an EXIF turn or position, which GDAL would pass over."""
-    from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
+    from PIL.TiffImagePlugin import BITSPERSAMPLE, ImageFileDirectory_v2, TiffImageFile
 
     try:
-        with TiffImageFile(path) as image:
-            tags = image.tag_v2
+        # The tags come first, alone: Pillow refuses to open an image as large as a map may be.
+        with path.open("rb") as file:
+            head = file.read(16)
+            tags = ImageFileDirectory_v2(head if b"+" in head[2:4] else head[:8])
+            file.seek(tags.next)
+            tags.load(file)
             from_camera = tags.get(ExifTags.Base.Orientation, 1) != 1 or ExifTags.IFD.GPSInfo in tags
-            return from_camera and _GEO_KEYS not in tags and max(tags.get(BITSPERSAMPLE, (1,))) <= 8
-    except (OSError, SyntaxError, ValueError, TypeError):
+            if not from_camera or _GEO_KEYS in tags or max(tags.get(BITSPERSAMPLE, (1,))) > 8:
+                return False
+        with TiffImageFile(path):  # Pillow has no mode for some sets of bands.
+            return True
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        return True  # and `open_photo` names the limit
+    except DECODING_ERRORS:
         return False

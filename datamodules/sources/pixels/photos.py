@@ -19,7 +19,7 @@ from datamodules.sources.record import Window
 LARGEST_PHOTO = 250_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 _KM_PER_DEGREE = 111.2
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, KeyError, TypeError, struct.error)
+DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, LookupError, TypeError, struct.error)
 
 # Pillow's own limit is below what a survey camera writes.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -43,7 +43,7 @@ def open_photo(path: Path) -> Iterator[Image.Image]:
         raise ImageError(path, too_large) from error
     except UnidentifiedImageError as error:
         raise ImageError(path, "it is not an image, or its start is damaged.") from error
-    except _DECODING_ERRORS as error:
+    except DECODING_ERRORS as error:
         raise ImageError(path, f"the image cannot be decoded: {error}.") from error
 
 
@@ -106,6 +106,6 @@ def position_of(image: Image.Image) -> tuple[float, float] | None:
         gps = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
         lon = degrees(ExifTags.GPS.GPSLongitude, ExifTags.GPS.GPSLongitudeRef, "W")
         lat = degrees(ExifTags.GPS.GPSLatitude, ExifTags.GPS.GPSLatitudeRef, "S")
-    except (*_DECODING_ERRORS, ZeroDivisionError):
+    except (*DECODING_ERRORS, ZeroDivisionError):
         return None
     return (lon, lat) if (lon or lat) and abs(lon) <= 180 and abs(lat) <= 90 else None
