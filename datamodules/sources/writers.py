@@ -26,7 +26,10 @@ def own_stems(names: list[str], taken: Sequence[str] = ()) -> list[str]:
 
 
 def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:
-    """The files that `write_labels` would write for images of these names. Refuses if any exists."""
+    """The files that `write_labels` would write for images of these names.
+
+    Refuses if any exists, or if one of the images has a label there in another format, which the new one might outrank.
+    """
     if format not in get_args(LabelFormat):
         raise InputError(f"Labels cannot be written as {format!r}. Choose from {', '.join(get_args(LabelFormat))}.")
     if format == "coco":
@@ -34,12 +37,12 @@ def label_paths(names: list[str], format: LabelFormat, folder: Path | str) -> li
     else:
         files = [stem + _SUFFIXES[format] for stem in own_stems(names, ["classes"] * (format == "yolo"))]
         files += ["classes.txt"] if format == "yolo" else []
-    paths = [Path(folder) / file for file in files]
-    if existing := [file for file, path in zip(files, paths, strict=True) if path.exists()]:
+    rivals = [stem + suffix for stem in own_stems(names) for suffix in _SUFFIXES.values()]
+    if existing := [file for file in dict.fromkeys(files + rivals) if Path(folder, file).exists()]:
         raise InputError(
-            f"{folder} already holds {some_of(existing)}. Labels are never overwritten: use another folder."
+            f"{folder} already holds {some_of(existing)}. Labels are never overwritten or doubled: use another folder."
         )
-    return paths
+    return [Path(folder, file) for file in files]
 
 
 def write_labels(records: list[Record], classes: list[str], format: LabelFormat, folder: Path | str) -> list[Path]:

@@ -80,11 +80,11 @@ def test_written_labels_suit_other_readers(tmp_path):
     sets.labelled(tmp_path / "set", "a")
     found = read(tmp_path / "set")
     for format in ("voc", "coco", "yolo", "labelme"):
-        write_labels(found.records, found.classes, format, tmp_path / "out")
-    assert COCO(tmp_path / "out/annotations.json").loadAnns(1)[0]["bbox"] == [10, 20, 40, 25]
-    assert ElementTree.parse(tmp_path / "out/a.xml").findtext("object/bndbox/ymax") == "45"
-    assert np.loadtxt(tmp_path / "out/a.txt") == pytest.approx([0, 30 / 80, 32.5 / 60, 0.5, 25 / 60], abs=1e-6)
-    assert json.loads((tmp_path / "out/a.json").read_text())["imagePath"] == "../set/a.jpg"
+        write_labels(found.records, found.classes, format, tmp_path / format)
+    assert COCO(tmp_path / "coco/annotations.json").loadAnns(1)[0]["bbox"] == [10, 20, 40, 25]
+    assert ElementTree.parse(tmp_path / "voc/a.xml").findtext("object/bndbox/ymax") == "45"
+    assert np.loadtxt(tmp_path / "yolo/a.txt") == pytest.approx([0, 30 / 80, 32.5 / 60, 0.5, 25 / 60], abs=1e-6)
+    assert json.loads((tmp_path / "labelme/a.json").read_text())["imagePath"] == "../set/a.jpg"
 
 
 def test_labels_are_never_overwritten(tmp_path):
@@ -94,6 +94,16 @@ def test_labels_are_never_overwritten(tmp_path):
     with pytest.raises(InputError, match=r"already holds b\.xml"):
         write_labels(found.records, found.classes, "voc", tmp_path / "out")
     assert (list(corrected.parent.iterdir()), corrected.read_text()) == ([corrected], "corrected")
+
+
+@pytest.mark.parametrize("format", ["voc", "coco", "labelme"])
+def test_a_label_of_another_format_is_never_outranked(tmp_path, format):
+    sets.labelled(tmp_path / "set", "a", "b")
+    found = read(tmp_path / "set")
+    own = put(tmp_path / "out/b.txt", "0 0.5 0.5 0.2 0.2")
+    with pytest.raises(InputError, match=r"already holds b\.txt"):
+        write_labels(found.records, found.classes, format, tmp_path / "out")
+    assert list(own.parent.iterdir()) == [own]
 
 
 def test_labels_that_nothing_could_read_are_not_written(tmp_path):
