@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-from jsonargparse import ArgumentParser
 from jsonargparse.typing import PositiveInt
 from rich.console import Console
 from rich.table import Table
@@ -16,7 +15,7 @@ from datamodules.sources.masks import read_mask
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.record import Record, read_block_name
 from datamodules.sources.summary import count_table, size_advice
-from experiments.commands.given_options import parse_options
+from experiments.commands.given_options import PlainParser, parse_options
 
 
 def main(task: str, argv: list[str]) -> int:
@@ -40,8 +39,8 @@ def main(task: str, argv: list[str]) -> int:
     return 0
 
 
-def _parser(task: str) -> ArgumentParser:
-    parser = ArgumentParser(
+def _parser(task: str) -> PlainParser:
+    parser = PlainParser(
         prog=f"overflight {task} check",
         description="Read a data set as fit would, and say what was found. The status is 2 if fit would refuse it.",
     )

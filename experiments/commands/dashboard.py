@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from jsonargparse import ArgumentParser
-
 from callbacks.tracking.options import WandbOptions
 from callbacks.tracking.session import has_login, import_wandb
 from datamodules.errors import InputError
+from experiments.commands.given_options import PlainParser
 from experiments.extras import import_extra
 
 INSTALL = "wandb-workspaces"
@@ -16,7 +15,7 @@ SETTINGS = "model.lr", "model.weight_decay", "data.image_size", "data.batch_size
 
 
 def main(task: str, argv: list[str]) -> int:
-    parser = ArgumentParser(prog=f"overflight {task} dashboard", description="Save a view of this task's runs in W&B.")
+    parser = PlainParser(prog=f"overflight {task} dashboard", description="Save a view of this task's runs in W&B.")
     parser.add_argument("--wandb.project", type=str, required=True, help="The project that `fit` logs to.")
     parser.add_argument("--wandb.entity", type=str | None, help="Its team or user. By default the login's own.")
     parser.add_argument("--name", type=str, default=f"Overflight {task}", help="The view's name.")

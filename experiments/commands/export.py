@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import ArgumentParser
-
 from callbacks.files import check_writable, replacing
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from experiments.cli import COMMANDS
-from experiments.commands.given_options import parse_over_checkpoint
+from experiments.commands.given_options import PlainParser, parse_over_checkpoint
 from experiments.inference.runtimes import Runtime, is_checkpoint
 from experiments.inference.runtimes.openvino_runtime import import_openvino
 
@@ -77,8 +75,8 @@ def _export(
         print_comparison(exporter, [exporter.checkpoint(), *versions], labelled, runtime)
 
 
-def _parser(task: str) -> ArgumentParser:
-    parser = ArgumentParser(
+def _parser(task: str) -> PlainParser:
+    parser = PlainParser(
         prog=f"overflight {task} export",
         description=f"{COMMANDS['export']} With --int8 or any --data option, it is scored and timed as well. "
         "The --data options default to the checkpoint's.",

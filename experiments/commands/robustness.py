@@ -8,7 +8,6 @@ from pathlib import Path
 from time import strftime
 from typing import TYPE_CHECKING
 
-from jsonargparse import ArgumentParser
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
@@ -19,7 +18,7 @@ from callbacks.tracking.tables import Lines, log_table
 from datamodules.errors import InputError
 from datamodules.sources.options import SourceOptions
 from datamodules.sources.tables import open_table, text_cell
-from experiments.commands.given_options import parse_over_checkpoint
+from experiments.commands.given_options import PlainParser, parse_over_checkpoint
 
 if TYPE_CHECKING:
     from experiments.commands.robustness_scoring import Row
@@ -61,8 +60,8 @@ def main(task: str, argv: list[str]) -> int:
     return 0
 
 
-def _parser(task: str) -> ArgumentParser:
-    parser = ArgumentParser(
+def _parser(task: str) -> PlainParser:
+    parser = PlainParser(
         prog=f"overflight {task} robustness",
         description="Score models on the same corrupted images. The --data options default to the first checkpoint's.",
     )

@@ -2,13 +2,11 @@
 
 import argparse
 import logging
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 from jsonargparse import Namespace
 from lightning import Callback, Trainer
@@ -22,7 +20,7 @@ from callbacks.allocator import keep_freed_memory
 from datamodules.base import TaskDataModule
 from datamodules.errors import InputError
 from experiments.cli import COMMANDS
-from experiments.commands.given_options import parse_options
+from experiments.commands.given_options import PlainParser, parse_options
 from experiments.training.launch import check_launch, launched_options
 from experiments.training.layers import FROM_THE_DATA
 from experiments.training.own_split import refuse_new_split
@@ -33,14 +31,8 @@ from lightning_modules.checkpoint import card_of, memory_of
 TRAINER_DEFAULTS = {"logger": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
 
 
-class Parser(LightningArgumentParser):
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        """Names the option, without the two hundred lines of usage that would bury it."""
-        options = [option for action in self._actions for option in action.option_strings]
-        unknown = re.findall(r"--[\w.-]+", message) if "nrecognized" in message else []
-        close = [match for name in unknown for match in get_close_matches(name, options, 1, 0.75)]
-        advice = f"Did you mean {' '.join(close)}?" if close else f"`{self.prog} --help` lists the options."
-        raise InputError(f"{message.strip()}\n{advice}")
+class Parser(PlainParser, LightningArgumentParser):
+    """Lightning's, with our messages."""
 
 
 class TaskCLI(LightningCLI):

@@ -128,6 +128,7 @@ def test_a_run_is_never_overwritten(fit, tmp_path):
     [
         ("--data.root nowhere", "nowhere does not exist"),
         ("--data.imagesize 64", "Did you mean --data.image_size"),
+        ("--data.classes nest", "Give '[nest]'"),
         ("--data.image_size 100", "multiple of 32"),
         ("--data.batch_size many", "batch_size"),
         ("--data.augment.zoom 3", "augment.zoom"),
