@@ -22,11 +22,10 @@ class Conv(nn.Sequential):
         activation: Activation = nn.SiLU,
         *,
         padding: int | None = None,
-        groups: int = 1,
     ) -> None:
         padding = (kernel - 1) // 2 if padding is None else padding
         super().__init__(
-            nn.Conv2d(in_channels, out_channels, kernel, stride, padding, groups=groups, bias=False),
+            nn.Conv2d(in_channels, out_channels, kernel, stride, padding, bias=False),
             nn.BatchNorm2d(out_channels, eps=0.001, momentum=0.03),
             activation(),
         )

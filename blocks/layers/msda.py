@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 DILATIONS = (1, 2, 3)
+HEAD_WIDTH = 8
 
 
 class MSDA(nn.Module):
@@ -16,17 +17,16 @@ class MSDA(nn.Module):
     Positions outside the map are not masked: as published, they have logit 0 and value 0.
     """
 
-    def __init__(self, channels: int, head_width: int = 8) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        unit = len(DILATIONS) * head_width
+        unit = len(DILATIONS) * HEAD_WIDTH
         inner = math.ceil(channels / unit) * unit
-        self.head_width = head_width
         self.qkv = nn.Conv2d(channels, 3 * inner, 1)
         self.project = nn.Conv2d(inner, channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        # (B, q k v, dilation, head, head_width, H, W)
-        qkv = self.qkv(features).contiguous().unflatten(1, (3, len(DILATIONS), -1, self.head_width))
+        # (B, q k v, dilation, head, HEAD_WIDTH, H, W)
+        qkv = self.qkv(features).contiguous().unflatten(1, (3, len(DILATIONS), -1, HEAD_WIDTH))
         groups = [_attend(group, dilation) for group, dilation in zip(qkv.unbind(2), DILATIONS, strict=True)]
         return self.project(torch.cat(groups, 1).flatten(1, 2))
 

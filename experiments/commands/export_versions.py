@@ -55,7 +55,7 @@ class Exporter:
 
     def int8(self, pictures: Iterable[Scannable], most_drift: float) -> Version:
         tiles = calibration_tiles(self._version("", self._graph).run, self.card, pictures)
-        log.info("Choosing the layers for int8 on %d images or tiles.", len(tiles))
+        log.info("Choosing the layers for int8. Images or tiles: %d.", len(tiles))
         result = to_int8(self._graph, tiles, most_drift)
         log.info(
             "Of %d convolutions, %d run in int8 and %d more are stored in it. The findings drift by %.3f.",

@@ -140,7 +140,6 @@ def test_stray_bytes_in_a_jpegs_header_change_nothing_and_hide_no_lost_end(by_ro
     assert names.count("clean.jpg") == names.count("stray.jpg") == 60 and len(names) == 120
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX locks")
 def test_a_second_predict_leaves_a_running_ones_folder_alone(predict, table, tmp_path):
     Image.fromarray(dotted(700, 540)).save(tmp_path / "a.png")
     Image.new("L", (99, 99)).save(tmp_path / "empty.png")

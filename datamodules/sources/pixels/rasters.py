@@ -92,7 +92,7 @@ def _colour_bands(path: Path, raster: DatasetReader) -> tuple[int, ...]:
         raise ImageError(
             path,
             f"it has {len(bands)} bands, and no tags say which are red, green and blue. "
-            "Choose with --data.bands, such as '[3,2,1]' or '[1]'; in predict, with --bands 3 2 1.",
+            "Choose with --data.bands, such as '[3,2,1]' or '[1]'; in predict, with --bands.",
         )
     return bands
 

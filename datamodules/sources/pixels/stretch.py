@@ -28,7 +28,7 @@ def stretch_note(path: Path, values: np.ndarray, rule: PixelRule) -> str | None:
         return None
     low, high = _scene_range(path, path.stat().st_mtime_ns, rule.bands)
     return (
-        f"{path.name} is 16-bit or float, but the model was trained on 8-bit images: "
+        "It is 16-bit or float, but the model was trained on 8-bit images: "
         f"its values from {low:g} to {high:g} were stretched to look like them."
     )
 
