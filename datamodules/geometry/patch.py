@@ -1,6 +1,7 @@
 """Pixels, together with where they hold data."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,12 @@ from PIL import Image
 from datamodules.geometry.framing import FILL, padded_side
 
 Box = tuple[float, float, float, float]
+_Change = Callable[[np.ndarray], np.ndarray]
+SHARP, SHARP_REACH = Image.Resampling.LANCZOS, 3
+"""Every picture that a network sees is resized by this filter, which reaches so many pixels each way. A bilinear one
+blurs away the little contrast that a small object, or one under haze, has."""
+SMOOTH = Image.Resampling.BILINEAR
+"""For masks, which a sharp filter would give rings."""
 
 
 class Patch(NamedTuple):
@@ -46,23 +53,32 @@ class Patch(NamedTuple):
 
     def resized(self, size: tuple[int, int], box: Box | None = None) -> "Patch":
         """All of it, or what is within `box`."""
-        return self if size == self.size and not box else self._changed(lambda layer: resized_layer(layer, size, box))
+        if size == self.size and not box:
+            return self
+        return self._changed(*(partial(resized_layer, size=size, box=box, resampling=way) for way in (SHARP, SMOOTH)))
 
     def reduced(self, factor: int) -> "Patch":
-        return self._changed(lambda layer: np.asarray(Image.fromarray(layer).reduce(factor)))
+        def averaged(layer: np.ndarray) -> np.ndarray:
+            return np.asarray(Image.fromarray(layer).reduce(factor))
 
-    def _changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Patch":
+        return self._changed(averaged, averaged)
+
+    def _changed(self, of_pixels: _Change, of_valid: _Change) -> "Patch":
         # Each channel stays in one piece of memory, as GDAL gives it and as Pillow takes it without a copy.
-        layers = np.stack([change(layer) for layer in np.moveaxis(self.filled(), -1, 0)])
+        layers = np.stack([of_pixels(layer) for layer in np.moveaxis(self.filled(), -1, 0)])
         return Patch(
-            np.moveaxis(layers, 0, -1), None if self.valid is None else change(self.valid * np.uint8(255)) > 127
+            np.moveaxis(layers, 0, -1), None if self.valid is None else of_valid(self.valid * np.uint8(255)) > 127
         )
 
 
-def resized_layer(layer: np.ndarray, size: tuple[int, int], box: Box | None = None) -> np.ndarray:
+def resized_layer(
+    layer: np.ndarray, size: tuple[int, int], box: Box | None = None, resampling: Image.Resampling = SMOOTH
+) -> np.ndarray:
     if size == layer.shape[::-1] and not box:
         return layer
-    return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BILINEAR, box))
+    resized = np.asarray(Image.fromarray(layer).resize(size, resampling, box))
+    # Pillow holds the sharp filter's overshoot within range only in 8 bits.
+    return resized.clip(layer.min(), layer.max()) if resampling == SHARP and layer.dtype != np.uint8 else resized
 
 
 def stacked(patches: Sequence[Patch]) -> Patch:

@@ -72,7 +72,7 @@ def test_models_of_different_sizes_get_the_same_picture(nests, corruption):
     pictures = bench.pictures([0], corruption, 1.0)
     [small], [large] = (pictures[model] for model in bench.models)
     assert small.size == (96, 96) and large.size == (128, 128)
-    shrunk = Image.fromarray(large.pixels).resize((96, 96), Image.Resampling.BILINEAR)
+    shrunk = Image.fromarray(large.pixels).resize((96, 96), Image.Resampling.LANCZOS)
     assert np.abs(small.pixels.astype(int) - shrunk).max() <= 1
     assert small.objects.boxes == pytest.approx(large.objects.boxes * 0.75)
 

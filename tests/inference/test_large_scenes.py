@@ -88,7 +88,7 @@ def test_rows_are_those_of_the_image_resized_whole(seed, by_rows, tmp_path):
     image.save(tmp_path / "a.png")
     size = tuple(round(side * [1, 0.12, 0.44, 1.7][seed % 4]) for side in image.size)
     whole, ranges = (
-        np.asarray(image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)),
+        np.asarray(image.resize(size, Image.Resampling.LANCZOS, reducing_gap=1)),
         [s[:2] for s in spans_of(size[1], 16)][seed // 4 :],
     )
     for (top, bottom), band in zip(

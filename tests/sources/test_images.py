@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 from datamodules.errors import InputError
 from datamodules.sources.images import PixelRule, image_size, read_picture
+from datamodules.sources.pixels.decoding import decode
 from datamodules.sources.record import Window
 
 from .sets import put, raster, read, said, save, texture, turned, voc
@@ -69,7 +70,7 @@ def test_turns_windows_and_shrinking_agree_with_pillow(tmp_path, orientation, su
     window, part = Window(30, 50, 200, 120), shown.crop((30, 50, 230, 170))
     assert distance(read_picture(path, RGB, window=window).pixels, part) == 0
     small = read_picture(path, RGB, window=window, long_side=50)
-    assert distance(small.pixels, part.resize((50, 30), Image.Resampling.BILINEAR)) < 3
+    assert distance(small.pixels, part.resize((50, 30), Image.Resampling.LANCZOS)) < 3
     assert small.source_size == shown.size
 
 
@@ -86,6 +87,24 @@ def test_shrinking_averages_fine_stripes(tmp_path, suffix):
     stripes = np.tile(np.array([0, 255], np.uint8), (200, 100))
     pixels = read_picture(save(stripes, tmp_path / f"a{suffix}"), GREY, long_side=23).pixels
     assert np.abs(pixels - 127.5).max() < 12
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_shrinking_keeps_the_contrast_of_what_still_fits(tmp_path, suffix):
+    # Four pixels a wave once shrunk, of which a bilinear filter leaves (sin(π/4) / (π/4))² = 81%.
+    waves = np.tile(np.rint(128 + 50 * np.sin(np.arange(300) * np.pi / 3)).astype(np.uint8), (30, 1))
+    how = {"quality": 100} if suffix == ".jpg" else {}
+    pixels = read_picture(save(waves, tmp_path / f"a{suffix}", **how), GREY, long_side=200).pixels
+    assert pixels[:, 8:-8].std() / waves.std() == pytest.approx(1, abs=0.03)
+
+
+def test_shrinking_makes_no_value_that_a_deep_image_lacks(tmp_path):
+    values = np.full((1, 90, 90), 1000, np.uint16)
+    values[:, 40:50, 40:50], values[:, :, :20] = 60_000, 0
+    raster(tmp_path / "a.tif", values, nodata=0)
+    shrunk = decode(tmp_path / "a.tif", None, None, 40)
+    assert shrunk.values[shrunk.valid].min() == pytest.approx(1000) and shrunk.values.max() <= 60_000
+    assert shrunk.values[:, 9:14] == pytest.approx(1000)
 
 
 @pytest.mark.parametrize(

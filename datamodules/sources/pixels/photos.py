@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from datamodules.geometry.patch import SHARP, SMOOTH
 from datamodules.sources.orientation import ORIENTATIONS, stored_box, turn_pixels, turn_size
 from datamodules.sources.pixels.decoded import Decoded, ImageError, check_bands, plan_reading
 from datamodules.sources.record import Window
@@ -65,17 +66,17 @@ def decode_photo(path: Path, bands: tuple[int, ...] | None, window: Window | Non
         reduction = drafted[1][2] / stored_size[0] if drafted else 1
         x0, y0, x1, y1 = (float(edge * reduction) for edge in box)
 
-        def fitted(layer: Image.Image) -> np.ndarray:
+        def fitted(layer: Image.Image, resampling: Image.Resampling) -> np.ndarray:
             # Cropping first keeps a window's cost, and its edge pixels, independent of what lies around it.
             x, y = int(x0), int(y0)
             layer = layer.crop((x, y, math.ceil(x1), math.ceil(y1))) if window else layer
             part = (x0 - x, y0 - y, x1 - x, y1 - y) if window else (x0, y0, x1, y1)
-            resized = layer.resize(turn_size(size, orientation), Image.Resampling.BILINEAR, part)
+            resized = layer.resize(turn_size(size, orientation), resampling, part)
             return turn_pixels(np.array(resized), orientation)
 
         colours, alpha = _colours_and_alpha(image)
-        values = np.atleast_3d(fitted(colours))
-        valid = None if alpha is None else fitted(alpha) > 0
+        values = np.atleast_3d(fitted(colours, SHARP))
+        valid = None if alpha is None else fitted(alpha, SMOOTH) > 0
     if bands:
         check_bands(path, bands, values.shape[2])
         values = values[..., np.subtract(bands, 1)]

@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
+from datamodules.geometry.patch import SHARP, SMOOTH, resized_layer
 from datamodules.sources.pixels.decoded import Decoded, ImageError, check_bands, plan_reading
 from datamodules.sources.record import Window
 
@@ -123,15 +124,19 @@ def read_window(
 def _resize(values: np.ndarray, valid: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """Resize so that a gap's fill never bleeds into the pixels beside it."""
 
-    def resized(layer: np.ndarray) -> np.ndarray:
-        return np.asarray(Image.fromarray(layer).resize(size, Image.Resampling.BILINEAR))
+    def resized(layers: np.ndarray, resampling: Image.Resampling) -> np.ndarray:
+        return np.dstack([resized_layer(layer, size, None, resampling) for layer in np.moveaxis(layers, -1, 0)])
 
-    layers = np.moveaxis(values, -1, 0)
     if valid.all():
-        return np.dstack([resized(layer) for layer in layers]), np.ones(size[::-1], bool)
-    weight = resized(valid.astype(np.float32))
-    result = np.dstack([resized((layer * valid).astype(np.float32)) / np.maximum(weight, 1e-6) for layer in layers])
-    return (result.round().astype(np.uint8) if values.dtype == np.uint8 else result), weight > 0.5
+        return resized(values, SHARP), np.ones(size[::-1], bool)
+    weight = resized_layer(valid.astype(np.float32), size)
+    means = resized((values * valid[..., None]).astype(np.float32), SMOOTH) / np.maximum(weight, 1e-6)[..., None]
+    means = means.round().astype(np.uint8) if values.dtype == np.uint8 else means
+    # The sharp filter has negative weights, so it can give no mean of the part of its reach that has data.
+    near_gap = np.asarray(Image.fromarray((~valid).astype(np.float32)).resize(size, SHARP)) != 0
+    # Any valid value will do for the gaps: it only keeps their fill out of the range that overshoot is held to.
+    filled = np.where(valid[..., None], values, values[np.unravel_index(valid.argmax(), valid.shape)])
+    return np.where(near_gap[..., None], means, resized(filled, SHARP)), weight > 0.5
 
 
 def _map_km(raster: DatasetReader) -> tuple[float, float] | None:

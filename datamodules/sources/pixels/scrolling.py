@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rasterio.io import DatasetReader
 
-from datamodules.geometry.patch import Patch, stacked
+from datamodules.geometry.patch import SHARP_REACH, Patch, stacked
 from datamodules.sources.pixels.rasters import bands_of, open_raster, read_window, row_cache
 from datamodules.sources.pixels.rule import PixelRule
 from datamodules.sources.pixels.stretch import as_pixels, stretch_note
@@ -27,7 +27,7 @@ def scroll(
         block = max(min(raster.width // size[0], raster.height // size[1]), 1)
         height = raster.height / block
         step = height / size[1]
-        margin = 0 if step == 1 else math.ceil(step) + 1
+        margin = 0 if step == 1 else math.ceil(SHARP_REACH * max(step, 1)) + 1
         needs = [
             (max(int(top * step) - margin, 0), min(math.ceil(bottom * step) + margin, math.ceil(height)))
             for top, bottom in ranges
