@@ -28,7 +28,7 @@ if __name__ == "__main__":
         axes.annotate(
             f"{name}, {training}",
             place,
-            (7, 3 if "1.5" in training else -7),
+            (7, -3),
             textcoords="offset points",
             color=colour,
             size=9,
