@@ -34,11 +34,11 @@ if __name__ == "__main__":
             size=9,
         )
     for name in "YOLO26n", "YOLO11n":
-        axes.axvline(latency[name], color=THEIRS, linestyle=":", linewidth=1, ymax=0.3)
+        axes.axvline(latency[name], color=THEIRS, linestyle=":", linewidth=1, ymax=0.2)
         axes.annotate(
             f"{name}\n(not scored)", (latency[name], 0.02), xycoords=("data", "axes fraction"), color=THEIRS, size=8
         )
     axes.set(xlabel="Milliseconds an image at 416², ONNX Runtime on two cores", ylabel="AP on ten classes from above")
-    axes.set(xlim=(0, latency["YOLO11n"] * 1.3), ylim=(0.38, None))
+    axes.set(xlim=(0, latency["YOLO11n"] * 1.3), ylim=(0.38, 0.52))
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "accuracy_and_latency.png")

@@ -24,6 +24,7 @@ from datamodules.batches import Objects, Sample
 from datamodules.errors import InputError
 from datamodules.geometry.boxes import centred_within, centres, rescaled
 from datamodules.geometry.framing import FILL
+from datamodules.geometry.patch import SHARP
 from datamodules.sources.record import IGNORE
 
 BARS_AN_OBJECT, MOST_BARS = 2, 32
@@ -71,7 +72,7 @@ def resized(sample: Sample, long_side: int | None) -> Sample:
         return sample
     width, height = (max(1, round(side * long_side / max(sample.size))) for side in sample.size)
     boxes = rescaled(sample.objects.boxes, sample.size, (width, height))
-    return _resampled(sample, boxes, lambda plane, method: plane.resize((width, height), method))
+    return _resampled(sample, boxes, lambda plane, method: plane.resize((width, height), method), SHARP)
 
 
 def turned(sample: Sample, degrees: float) -> Sample:
@@ -89,21 +90,29 @@ def turned(sample: Sample, degrees: float) -> Sample:
     backwards = np.column_stack([linear.T, -linear.T @ offset]).ravel().tolist()
     width, height = (canvas * sample.source_size / size).round().astype(int).tolist()
     valid = np.ones(size[::-1], bool) if sample.valid is None else sample.valid
+
+    def turn(plane: Image.Image, method: Image.Resampling) -> Image.Image:
+        # In floats, because Pillow's transform rounds bytes down.
+        return plane.convert("F").transform(tuple(canvas), Image.Transform.AFFINE, backwards, method)
+
     return _resampled(
         replace(sample, record=replace(sample.record, width=width, height=height), objects=objects, valid=valid),
         boxes.astype(np.float32),
-        lambda plane, method: plane.transform(tuple(canvas), Image.Transform.AFFINE, backwards, method),
+        turn,
+        Image.Resampling.BILINEAR,
     )
 
 
 def _resampled(
-    sample: Sample, boxes: np.ndarray, move: Callable[[Image.Image, Image.Resampling], Image.Image]
+    sample: Sample,
+    boxes: np.ndarray,
+    move: Callable[[Image.Image, Image.Resampling], Image.Image],
+    for_pixels: Image.Resampling,
 ) -> Sample:
     def moved(plane: np.ndarray, method: Image.Resampling = Image.Resampling.NEAREST) -> np.ndarray:
-        # In floats, because Pillow's transform rounds bytes down.
-        return np.asarray(move(Image.fromarray(plane.astype(np.float32)), method)).round().astype(np.uint8)
+        return np.asarray(move(Image.fromarray(plane.astype(np.uint8)), method)).round().astype(np.uint8)
 
-    pixels = np.stack([moved(plane, Image.Resampling.BILINEAR) for plane in np.moveaxis(sample.pixels, 2, 0)], -1)
+    pixels = np.stack([moved(plane, for_pixels) for plane in np.moveaxis(sample.pixels, 2, 0)], -1)
     valid = None if sample.valid is None else moved(sample.valid) > 0
     if valid is not None:
         pixels[~valid] = FILL
